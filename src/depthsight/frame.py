@@ -1,0 +1,133 @@
+"""The values that go in: a pinhole camera and a colour-and-depth frame.
+
+Lengths are metres, in the camera's optical frame (x right, y down, z forward). Depth is z, not
+ray length. Pixel centres are whole numbers.
+"""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from depthsight.errors import InputError
+
+Array: TypeAlias = NDArray[Any]
+Size: TypeAlias = tuple[int, int]
+"""Width, height."""
+
+MAX_PIXELS = 50_000_000
+
+
+@dataclass(frozen=True)
+class Camera:
+    """Pinhole intrinsics in pixels."""
+
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not isinstance(value, int | float | np.number) or not math.isfinite(value):
+                raise InputError(f"Camera {name} is {value!r}; give a finite number of pixels.")
+            object.__setattr__(self, name, float(value))
+        if min(self.fx, self.fy) <= 0:
+            raise InputError(
+                f"Camera focal lengths are {self.fx:g} and {self.fy:g}; give positive pixels."
+            )
+
+    def resized(self, old: Size, new: Size) -> "Camera":
+        """The camera of the same view after its picture is resized from `old` to `new`."""
+        x, y = new[0] / old[0], new[1] / old[1]
+        return Camera(
+            self.fx * x, self.fy * y, (self.cx + 0.5) * x - 0.5, (self.cy + 0.5) * y - 0.5
+        )
+
+    @property
+    def matrix(self) -> Array:
+        """The 3x3 intrinsic matrix."""
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Frame:
+    """One pinhole image in colour and depth.
+
+    Attributes:
+        rgb: (H, W, 3) uint8.
+        depth: (H, W) float metres, or None. Zero, negative, NaN and infinite values are holes;
+            the frame keeps a float32 copy in which every hole is 0.
+        camera: the intrinsics, or None if they are not known.
+        timestamp: seconds, if the source has a clock.
+        name: what messages and output files call this frame.
+        frame_id: the coordinate frame that a recording gave it.
+        stamp_ns: a recording's time stamp, exactly.
+        unit_assumed: a reader had to assume the depth's unit, so a model checks it.
+    """
+
+    rgb: Array
+    depth: Array | None = None
+    camera: Camera | None = None
+    timestamp: float | None = None
+    _: KW_ONLY
+    name: str = "frame"
+    frame_id: str | None = None
+    stamp_ns: int | None = None
+    unit_assumed: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "rgb", self._checked_rgb())
+        if self.depth is not None:
+            object.__setattr__(self, "depth", self._checked_depth())
+        if self.camera is not None:
+            self._check_camera(self.camera)
+
+    @property
+    def size(self) -> Size:
+        """Width and height in pixels."""
+        return self.rgb.shape[1], self.rgb.shape[0]
+
+    def __repr__(self) -> str:
+        depth = "no depth" if self.depth is None else "depth"
+        return f"Frame({self.name!r}, {self.size[0]}x{self.size[1]}, {depth}, {self.camera})"
+
+    def _checked_rgb(self) -> Array:
+        rgb = np.asarray(self.rgb)
+        if rgb.ndim != 3 or rgb.shape[2] != 3 or rgb.dtype != np.uint8 or rgb.size == 0:
+            raise InputError(
+                f"{self.name}: rgb is {rgb.dtype} of shape {rgb.shape}; give uint8 of shape "
+                "(height, width, 3), colour first and depth second."
+            )
+        if rgb.size > 3 * MAX_PIXELS:
+            raise InputError(
+                f"{self.name}: {rgb.shape[1]}x{rgb.shape[0]} is past the limit of "
+                f"{MAX_PIXELS // 10**6} megapixels; scale the frame down."
+            )
+        return np.ascontiguousarray(rgb)
+
+    def _checked_depth(self) -> Array:
+        depth = np.asarray(self.depth)
+        if depth.shape != self.rgb.shape[:2]:
+            raise InputError(
+                f"{self.name}: depth has shape {depth.shape} and rgb {self.rgb.shape}; give "
+                f"depth of shape {self.rgb.shape[:2]}, registered to the colour."
+            )
+        if depth.dtype.kind != "f":
+            raise InputError(
+                f"{self.name}: depth is {depth.dtype}; give float metres "
+                "(for millimetres, depth / 1000)."
+            )
+        with np.errstate(over="ignore"):
+            metres = np.array(depth, np.float32, order="C")
+        if not (metres.min() >= 0 and metres.max() < np.inf):
+            metres[~((metres > 0) & (metres < np.inf))] = 0
+        return metres
+
+    def _check_camera(self, camera: Camera) -> None:
+        if not isinstance(camera, Camera):
+            raise InputError(
+                f"{self.name}: camera is a {type(camera).__name__}; give Camera(fx, fy, cx, cy)."
+            )

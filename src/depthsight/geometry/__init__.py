@@ -1,0 +1,1 @@
+"""Points, normals, the floor and registration, on NumPy and OpenCV alone."""

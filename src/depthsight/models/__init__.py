@@ -1,0 +1,1 @@
+"""Model folders, the backbone, runtimes and the token segmenter."""

@@ -1,0 +1,1 @@
+"""Objects in a scene, and the gallery that names them."""

@@ -1,0 +1,1 @@
+"""Runs a model over many frames and writes the results."""

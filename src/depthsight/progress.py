@@ -1,0 +1,18 @@
+"""Progress bars, on standard error and only on a terminal."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def track(items: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
+    """Yield `items` under a progress bar that disappears at the end."""
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import track as rich_track
+
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        return items
+    return rich_track(items, escape(description), total, console=console, transient=True)

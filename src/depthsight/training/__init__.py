@@ -1,0 +1,1 @@
+"""Recipes, training data, the one loop, and saving."""
