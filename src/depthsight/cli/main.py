@@ -1,0 +1,31 @@
+"""The `depthsight` command."""
+
+import sys
+
+import typer
+
+from depthsight.cli import demo, evaluate, export, objects, segment, train
+from depthsight.errors import DepthsightError
+
+app = typer.Typer(
+    help="Classes, floor, height and objects from colour-and-depth frames.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command()(demo.demo)
+app.command()(segment.segment)
+app.command()(evaluate.evaluate)
+app.command()(train.train)
+app.command()(export.export)
+app.add_typer(objects.app, name="objects")
+
+
+def main() -> None:
+    """Run a command; a fault that the user can mend is one message and exit status 2."""
+    try:
+        app(prog_name="depthsight")
+    except (DepthsightError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)

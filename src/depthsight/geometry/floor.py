@@ -1,0 +1,185 @@
+"""Finding the floor: the lowest well-supported level surface that also looks like one."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from depthsight.errors import InputError
+from depthsight.frame import Array
+from depthsight.geometry.points import Surface
+from depthsight.geometry.up import dominant_normal, estimate_up, refine_up
+
+_MIN_SHARE = 0.004  # of the picture, that a floor has to fill
+_MIN_VOTE = 0.35
+_LEVEL = math.cos(math.radians(25))
+_BIN = 0.02
+_DEEPEST = 30.0
+_SMALL_PATCH = 0.15  # metres; a smaller patch takes its tilt from the rest of the room
+_HIGHER_THAN_OVER_A_TABLE = 0.95
+_LONGER_THAN_A_TABLE = 2.8
+
+
+@dataclass(frozen=True, eq=False)
+class Floor:
+    """The floor under the camera. What is neither seen nor given by a `Mount` is None.
+
+    Attributes:
+        seen: the floor shows in the frame's depth.
+        camera_height: metres from the floor to the camera.
+        up: a unit vector in the camera's frame.
+    """
+
+    seen: bool = False
+    camera_height: float | None = None
+    up: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Mount:
+    """What the user knows of the camera's place. It overrides the estimate."""
+
+    camera_height: float | None = None
+    up: Array | None = None
+
+    @classmethod
+    def checked(cls, camera_height: float | None, up: Sequence[float] | Array | None) -> "Mount":
+        """A mount from a user's values; `up` may have any length."""
+        if camera_height is not None and not 0 < camera_height <= _DEEPEST:
+            raise InputError(
+                f"The camera height is {camera_height}; give metres above the floor, "
+                f"over 0 and at most {_DEEPEST:g}."
+            )
+        if up is None:
+            return cls(camera_height)
+        vector = np.asarray(up, np.float64)
+        if vector.shape != (3,) or not 0 < np.linalg.norm(vector) < np.inf:
+            raise InputError(
+                f"The up direction is {vector.tolist()}; give x, y and z in the camera's frame, "
+                "such as 0,-1,0 for a level camera or 0,0,-1 for one that looks straight down."
+            )
+        return cls(camera_height, vector / np.linalg.norm(vector))
+
+    def unseen(self) -> Floor:
+        """The floor of a frame that shows none."""
+        return Floor(False, self.camera_height, self.up)
+
+
+@dataclass(frozen=True, eq=False)
+class _Samples:
+    points: Array  # (3, N)
+    normals: Array  # (3, N)
+    vote: Array | None  # (N,)
+    enough: float  # samples that make a surface
+
+
+def find_floor(
+    surface: Surface, vote: Array | None = None, mount: Mount | None = None
+) -> tuple[Floor, Array | None]:
+    """The floor, and the best guess at up even where there is no floor.
+
+    `vote` is each pixel's probability, from colour, of being floor. Without it a low camera over a
+    floor cannot be told from a high one over a table, and the doubtful case is "not seen".
+    """
+    mount = mount or Mount()
+    samples = _sample(surface, vote)
+    up = mount.up if mount.up is not None else _voted_up(samples)
+    if up is None:
+        up = estimate_up(samples.normals)
+    if up is None:
+        return mount.unseen(), None
+    if mount.camera_height is not None:
+        there = np.abs(up @ samples.points + mount.camera_height) < 0.08
+        seen = np.count_nonzero(there & (up @ samples.normals > _LEVEL)) >= samples.enough
+        plane = _lowest_plane(samples, up, mount.up is None) if mount.up is None else None
+        up = plane[0] if plane else up
+        return Floor(bool(seen or plane), float(mount.camera_height), up), up
+    plane = _lowest_plane(samples, up, mount.up is None)
+    if plane is None:
+        return mount.unseen(), up
+    return Floor(True, plane[1], plane[0]), plane[0]
+
+
+def _sample(surface: Surface, vote: Array | None) -> _Samples:
+    every = np.s_[..., 1::2, 1::2]
+    normals = surface.normals[every].reshape(3, -1)
+    keep = np.flatnonzero(normals.any(0))
+    return _Samples(
+        surface.points[every].reshape(3, -1).take(keep, 1),
+        normals.take(keep, 1),
+        None if vote is None else vote[every].take(keep),
+        max(8.0, _MIN_SHARE * normals.shape[1]),
+    )
+
+
+def _voted_up(samples: _Samples) -> Array | None:
+    if samples.vote is None:
+        return None
+    voted = samples.normals[:, (samples.vote > _MIN_VOTE) & (samples.normals[1] < 0.3)]
+    if voted.shape[1] < samples.enough:
+        return None
+    return refine_up(samples.normals, dominant_normal(voted))
+
+
+def _lowest_plane(samples: _Samples, up: Array, may_tilt: bool) -> tuple[Array, float] | None:
+    """Up and the camera's height for the lowest level surface that passes for a floor."""
+    along = up.astype(np.float32)
+    drop = -(along @ samples.points)
+    level = (along @ samples.normals > _LEVEL) & (drop > _BIN) & (drop < _DEEPEST)
+    if np.count_nonzero(level) < samples.enough:
+        return None
+    weights = None if samples.vote is None else samples.vote[level]
+    counts = np.bincount((drop[level] / _BIN).astype(np.intp), weights)
+    support = np.convolve(counts, [0.5, 1, 1, 1, 1, 1, 0.5])[3:-3]
+    needed = max(samples.enough * (1 if weights is None else _MIN_VOTE), 0.0)
+    if weights is not None:
+        needed = max(needed, 0.1 * support.max())
+    supported = np.flatnonzero(support >= needed)
+    if len(supported) == 0:
+        return None
+    first = max(0, supported[-1] - 10)  # noise smears one surface over some 20 cm
+    height = (first + support[first:].argmax() + 0.5) * _BIN
+
+    points = samples.points[:, level]
+    up, height, inside = _fit_plane(points, up, height, may_tilt)
+    if np.count_nonzero(inside) < samples.enough or height <= 0:
+        return None
+    above = up.astype(np.float32) @ samples.points + height
+    if np.mean(above < -0.15 - 0.03 * samples.points[2]) > (0.02 if weights is None else 0.1):
+        return None
+    if weights is not None:
+        passes = weights[inside].mean() > _MIN_VOTE
+    else:
+        passes = _cannot_be_a_table(points[:, inside], height, above[level], len(above))
+    return (up, height) if passes else None
+
+
+def _fit_plane(
+    points: Array, up: Array, height: float, may_tilt: bool
+) -> tuple[Array, float, Array]:
+    hold = _SMALL_PATCH**2 * (np.eye(3) - np.outer(up, up))
+    noise = 0.02 + 0.01 * points[2]
+    for reach in (2.0, 1.5, 1.0):
+        inside = np.abs(up @ points + height) < reach * noise
+        if not inside.any():
+            break
+        near, weight = points[:, inside], noise[inside] ** -2
+        weight /= weight.sum()
+        centre = near @ weight
+        if may_tilt:
+            near = near - centre[:, None]
+            normal = np.linalg.eigh((near * weight) @ near.T + hold)[1][:, 0]
+            up = normal if normal @ up > 0 else -normal
+        height = -float(up @ centre)
+    return up, height, inside
+
+
+def _cannot_be_a_table(points: Array, height: float, level_above: Array, total: int) -> bool:
+    low, high = np.percentile(points, [2, 98], axis=1)
+    carries_a_table = np.count_nonzero(level_above > 0.35) > 0.1 * total
+    return bool(
+        height > _HIGHER_THAN_OVER_A_TABLE
+        or np.linalg.norm(high - low) > _LONGER_THAN_A_TABLE
+        or carries_a_table
+    )

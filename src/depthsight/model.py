@@ -1,0 +1,137 @@
+"""Loading a model, and running it on frames."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from depthsight.errors import InputError, ModelError, needs_extra
+from depthsight.frame import Array, Frame
+from depthsight.geometry.floor import Mount
+from depthsight.models import labels
+from depthsight.models.card import Card, ClassSet, find_model
+from depthsight.models.prediction import Prediction, Segmenter
+from depthsight.scene import Scene, SceneObject
+
+
+class Model:
+    """A segmenter with a chosen set of classes. Get one from `load`."""
+
+    def __init__(self, card: Card, segmenter: Segmenter, classes: ClassSet) -> None:
+        self.card = card
+        self.segmenter = segmenter
+        self.classes = classes
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        """`class_names[id]` names a class; entry 0 is "void"."""
+        return self.classes.names
+
+    def segment(
+        self,
+        frame: Frame,
+        *,
+        camera_height: float | None = None,
+        up: Sequence[float] | Array | None = None,
+    ) -> Scene:
+        """Label one frame. `camera_height` (metres) and `up` override the floor estimate."""
+        if not isinstance(frame, Frame):
+            raise InputError(f"Got a {type(frame).__name__}; give Frame(rgb, depth, camera).")
+        return self.scene(frame, self.segmenter.predict(frame, Mount.checked(camera_height, up)))
+
+    def segment_many(
+        self,
+        frames: Iterable[Frame],
+        *,
+        camera_height: float | None = None,
+        up: Sequence[float] | Array | None = None,
+    ) -> Iterator[Scene]:
+        """Label frames in order."""
+        for frame in frames:
+            yield self.segment(frame, camera_height=camera_height, up=up)
+
+    def scene(self, frame: Frame, prediction: Prediction, classes: ClassSet | None = None) -> Scene:
+        """The scene of a prediction, in this model's classes or in another of its card's sets."""
+        classes = classes or self.classes
+        scores = labels.group_scores(prediction.scores, classes)
+        return Scene(
+            frame,
+            labels.decide(scores, frame.size),
+            classes.names,
+            prediction.floor,
+            partial(labels.confidence, scores, frame.size),
+            _find_objects,
+            prediction.windows,
+        )
+
+
+def _find_objects(scene: Scene) -> list[SceneObject]:
+    from depthsight.objects.instances import find_objects
+
+    return find_objects(scene)
+
+
+def load(
+    model: str | Path = "fast",
+    *,
+    classes: int | None = None,
+    device: str = "cpu",
+    threads: int | None = None,
+    precision: str | None = None,
+    backbone: str | Path | None = None,
+) -> Model:
+    """Load a model.
+
+    Args:
+        model: a shipped model's name, or a model folder.
+        classes: how many classes to tell apart (4, 13 or 40); by default, all that it has.
+        device: "cpu" (OpenVINO) or "cuda" (PyTorch).
+        threads: of the CPU; by default, one a core.
+        precision: "float32" turns off int8 on the CPU and float16 on CUDA.
+        backbone: a folder that holds the backbone's `model.safetensors`, in place of the hub.
+    """
+    if device != "cpu" and not device.startswith("cuda"):
+        raise InputError(f'The device is {device!r}; give "cpu" or "cuda".')
+    if precision not in (None, "float32"):
+        raise InputError(f'The precision is {precision!r}; give "float32", or leave it out.')
+    if threads is not None and threads < 1:
+        raise InputError(f"Asked for {threads} threads; give 1 or more.")
+    folder = find_model(model)
+    card = Card.read(folder)
+    class_set = card.class_set(classes)
+    if card.kind == "tokens":
+        segmenter = _token_segmenter(folder, card, device, threads, precision, backbone)
+    elif card.kind == "windows":
+        segmenter = _window_segmenter(folder, card, device, threads)
+    else:
+        raise ModelError(f"{folder}: a model of {card.kind} cannot segment; name another model.")
+    return Model(card, segmenter, class_set)
+
+
+def _token_segmenter(
+    folder: Path,
+    card: Card,
+    device: str,
+    threads: int | None,
+    precision: str | None,
+    backbone: str | Path | None,
+) -> Segmenter:
+    from depthsight.models.engine import OpenVinoEngine
+    from depthsight.models.segmenter import TokenSegmenter
+    from depthsight.models.weights import ModelWeights
+
+    weights = ModelWeights(folder, card, backbone)
+    if device == "cpu":
+        return TokenSegmenter(card, OpenVinoEngine(weights, threads, precision is None))
+    with needs_extra("train", "CUDA"):
+        from depthsight.nets.engine import TorchEngine
+    return TokenSegmenter(card, TorchEngine(weights, device, precision is None))
+
+
+def _window_segmenter(folder: Path, card: Card, device: str, threads: int | None) -> Segmenter:
+    from depthsight.windows.segmenter import WindowSegmenter
+
+    if device == "cpu":
+        return WindowSegmenter(folder, card, threads=threads)
+    with needs_extra("train", "CUDA"):
+        from depthsight.nets.window import torch_network
+    return WindowSegmenter(folder, card, network=torch_network(folder, device))

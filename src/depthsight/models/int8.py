@@ -1,0 +1,37 @@
+"""The arithmetic of an int8 layer, shared by calibration and the runtime.
+
+Each input channel becomes `round((x - low) / step)` in 0..255. The steps are folded into the
+weights, which keep 7 bits: without VNNI, x86 adds pairs of products in 16 bits, and
+2 * 255 * 63 is the most that cannot overflow there.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from depthsight.frame import Array
+
+INPUT_LEVELS = 256
+WEIGHT_LIMIT = 63
+
+
+class Int8Layer(NamedTuple):
+    """`y = (weight @ levels) * scale + bias`, with a scale and a bias for each output."""
+
+    weight: Array
+    scale: Array
+    bias: Array
+
+
+def quantise_layer(weight: Array, bias: Array, ranges: Array) -> Int8Layer:
+    """Quantise an (out, in, ...) weight for inputs with `ranges`: (3, in) low, step and mean."""
+    shape = (-1,) + (1,) * (weight.ndim - 2)
+    low, step, mean = (np.broadcast_to(r.reshape(shape), weight.shape[1:]).ravel() for r in ranges)
+    rows = weight.reshape(len(weight), -1)
+    folded = rows * step
+    scale = np.maximum(np.maximum(folded.max(1), -folded.min(1)), 1e-20) / WEIGHT_LIMIT
+    folded /= scale[:, None]
+    np.rint(folded, out=folded)
+    # The bias makes the layer exact at the mean input, which cancels most of the rounding.
+    bias = bias + rows @ mean - scale * (folded @ ((mean - low) / step))
+    return Int8Layer(folded.astype(np.int8).reshape(weight.shape), scale, bias)
