@@ -1,0 +1,49 @@
+"""Options that several commands share. A command gives each its default."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+ModelOption = Annotated[
+    str,
+    typer.Option("--model", metavar="NAME|DIR", help="A shipped model's name, or a model folder."),
+]
+ClassesOption = Annotated[
+    int | None,
+    typer.Option(
+        "--classes", metavar="N", help="Tell 4, 13 or 40 classes apart. Default: all the model has."
+    ),
+]
+DeviceOption = Annotated[
+    str, typer.Option("--device", metavar="cpu|cuda", help="Where the network runs.")
+]
+ThreadsOption = Annotated[
+    int | None,
+    typer.Option("--threads", metavar="N", min=1, help="CPU threads. Default: one a core."),
+]
+BackboneOption = Annotated[
+    Path | None,
+    typer.Option(
+        "--backbone",
+        metavar="DIR",
+        help="A folder that holds the backbone's model.safetensors, in place of the download.",
+    ),
+]
+CameraOption = Annotated[
+    str | None,
+    typer.Option(
+        "--camera", metavar="FILE|fx,fy,cx,cy", help="A calibration file, or intrinsics in pixels."
+    ),
+]
+DepthUnitOption = Annotated[
+    str | None,
+    typer.Option(
+        "--depth-unit",
+        metavar="UNIT",
+        help="mm, m, tum, sun3d, kinect-raw, or a number of units a metre.",
+    ),
+]
+JsonOption = Annotated[
+    bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")
+]
