@@ -123,8 +123,8 @@ def _token_segmenter(
     if device == "cpu":
         return TokenSegmenter(card, OpenVinoEngine(weights, threads, precision is None))
     with needs_extra("train", "CUDA"):
-        from depthsight.nets.engine import TorchEngine
-    return TokenSegmenter(card, TorchEngine(weights, device, precision is None))
+        from depthsight.nets.engine import load_engine
+    return TokenSegmenter(card, load_engine(weights, device, precision is None))
 
 
 def _window_segmenter(folder: Path, card: Card, device: str, threads: int | None) -> Segmenter:

@@ -135,12 +135,15 @@ def _make_int8(layer: str, parameter: Any, weights: Weights) -> dict[str, Any]:
     op = openvino().opset13
     ranges = weights[f"{layer}.ranges"]
     int8 = quantise_layer(weights[f"{layer}.weight"], weights[f"{layer}.bias"], ranges)
-    low, step = ranges[:2, None, :, None, None]
     top = np.float32(INPUT_LEVELS - 1)
-    bounds = [op.constant(bound) for bound in (low, low + top * step, np.float32(0), top)]
     for user in parameter.output(0).get_target_inputs():
         node = user.get_node()
         if node.get_type_name() == "Convolution":
+            low, step = ranges[:2, None, :, None, None]
+            if (source := node.input_value(0).get_node()).get_type_name() == "Transpose":
+                # Rounding before the channels move lets OpenVINO leave them where they are.
+                node, (low, step) = source, ranges[:2]
+            bounds = [op.constant(bound) for bound in (low, low + top * step, np.float32(0), top)]
             levels = op.fake_quantize(node.input_value(0), *bounds, INPUT_LEVELS)
             node.input(0).replace_source_output(levels.output(0))
     scale = op.constant(int8.scale[:, None, None, None])

@@ -1,0 +1,50 @@
+"""`depthsight train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from depthsight.cli.options import DeviceOption
+from depthsight.errors import InputError, needs_extra
+
+
+def train(
+    dataset: Annotated[Path, typer.Argument(metavar="DATASET", help="A labelled data set.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
+    recipe: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Train as a shipped model was: fast, best, paper and others. "
+            "Default: teach the head of --start your classes.",
+        ),
+    ] = None,
+    start: Annotated[
+        str, typer.Option(metavar="NAME|DIR", help="The model to start from, without --recipe.")
+    ] = "fast",
+    device: DeviceOption = "cpu",
+    workers: Annotated[
+        int, typer.Option(metavar="N", min=0, help="Processes that prepare a recipe's batches.")
+    ] = 0,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a model in DIR.")] = False,
+) -> None:
+    """Train a model. Run the same command again to resume."""
+    with needs_extra("train", "Training"):
+        from depthsight.datasets.open import open_dataset
+        from depthsight.training.own import train_own
+        from depthsight.training.recipes import RECIPES
+        from depthsight.training.token_models import train_tokens
+        from depthsight.training.window_models import PAPER_RECIPES, train_paper
+
+    if recipe is None:
+        train_own(dataset, out, start=start, device=device, overwrite=overwrite)
+    elif recipe in RECIPES:
+        data, chosen = open_dataset(dataset), RECIPES[recipe]
+        train_tokens(data, recipe, chosen, out, device=device, workers=workers, overwrite=overwrite)
+    elif recipe in PAPER_RECIPES:
+        train_paper(dataset, recipe, out, device=device, overwrite=overwrite)
+    else:
+        known = ", ".join([*RECIPES, *PAPER_RECIPES])
+        raise InputError(f"There is no recipe {recipe!r}; choose one of: {known}.")
+    typer.echo(f"Wrote {out}", err=True)

@@ -1,0 +1,85 @@
+"""The recipes of the token models."""
+
+from dataclasses import dataclass, replace
+
+from depthsight.models.backbone import LARGE, SMALL, Backbone
+from depthsight.nets.head import HeadShape
+from depthsight.nets.tokens import NetShape
+from depthsight.training.loop import Schedule
+
+
+@dataclass(frozen=True)
+class TokenRecipe:
+    """How to train a token model from the hub's backbone.
+
+    Attributes:
+        token_counts: each batch has about one of these numbers of patches.
+        rank, first_adapted: of the low-rank adapters, and the first block that has them.
+        adapter_rate: their learning rate, as a share of the head's.
+        skip: how often the last block is left out in training; earlier ones less often.
+        balance: rare classes weigh more, by this power of their share.
+        paste: the share of samples that get a box from another frame.
+        teacher: a model, by name or folder, whose scores and tokens are followed.
+        validation: the share of the training frames that is held out and scored.
+        withheld: classes that are treated as void.
+    """
+
+    backbone: Backbone
+    shape: NetShape
+    schedule: Schedule
+    batch: int
+    token_counts: tuple[int, ...]
+    rank: int
+    first_adapted: int = 1
+    adapter_rate: float = 0.2
+    skip: float = 0.1
+    balance: float = 0.25
+    paste: float = 0.3
+    teacher: str | None = None
+    follow_scores: float = 1.0
+    follow_tokens: float = 2.0
+    validation: float = 0.0
+    withheld: tuple[str, ...] = ()
+
+
+def _schedule(steps: int) -> Schedule:
+    return Schedule(steps, 1.5e-3, weight_decay=0.05, clip=2.0, checks=5)
+
+
+BEST = TokenRecipe(
+    LARGE,
+    NetShape(520, (16, 20, 24), HeadShape((160, 96, 64))),
+    _schedule(1500),
+    batch=16,
+    token_counts=(432, 520, 560),
+    rank=8,
+    first_adapted=9,
+    skip=0.2,
+)
+FAST = TokenRecipe(
+    SMALL,
+    NetShape(266, (6, 9, 12)),
+    _schedule(6000),
+    batch=32,
+    token_counts=(192, 234, 266, 300),
+    rank=32,
+    teacher="best",
+)
+_SHORT = replace(FAST, schedule=_schedule(1200), teacher=None)
+
+
+def _with_head(head: HeadShape) -> TokenRecipe:
+    return replace(_SHORT, shape=replace(_SHORT.shape, head=head))
+
+
+RECIPES = {
+    "fast": FAST,
+    "best": BEST,
+    "fast-short": _SHORT,
+    "fast-short-colour": _with_head(HeadShape(cues="colour")),
+    "fast-short-no-height": _with_head(HeadShape(cues="no height")),
+    "fast-short-apart": _with_head(HeadShape(joint=False)),
+    "fast-withheld": replace(
+        _SHORT, withheld=("chair", "sofa", "picture", "pillow", "lamp", "television")
+    ),
+}
