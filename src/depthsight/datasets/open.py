@@ -1,36 +1,70 @@
 """From a path to a data set."""
 
+from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
 
-from depthsight.datasets.dataset import Dataset, Sample
-from depthsight.datasets.nyuv2 import coarser_sets
-from depthsight.frame import Camera, Frame
+from depthsight.datasets import official
+from depthsight.datasets.dataset import Sample
+from depthsight.datasets.folder import FolderDataset
+from depthsight.datasets.labelled import StoredDataset, class_set
+from depthsight.errors import InputError
+from depthsight.io.read import CameraSpec
 from depthsight.models.card import ClassSet
 
 
-class _Folder(Dataset):
-    def __init__(self, root: Path, count: int) -> None:
-        self.root, self.count = root, count
-        names = tuple((root / f"classes{count}.txt").read_text().split())
-        self.classes = ClassSet(names, tuple(range(len(names))))
-        self.coarser = coarser_sets(self.classes)
-        self.train = tuple((root / "train.txt").read_text().split())
-        self.test = tuple((root / "test.txt").read_text().split())
-        k = np.loadtxt(root / "intrinsics.txt")
-        self.camera = Camera(k[0, 0], k[1, 1], k[0, 2], k[1, 2])
+def open_dataset(
+    path: str | Path,
+    classes: int | None = None,
+    *,
+    camera: CameraSpec = None,
+    depth_unit: str | float | None = None,
+) -> StoredDataset:
+    """Open a labelled folder, or NYUv2's official `.mat` file.
+
+    Args:
+        classes: how many classes, if the data has several sets; by default the finest.
+        camera: a folder's calibration, in place of the file that it holds.
+        depth_unit: of a folder's depth pictures.
+    """
+    dataset = _open(Path(path), classes, camera, depth_unit)
+    if classes in (None, len(dataset.classes)):
+        return dataset
+    for coarser in dataset.coarser:
+        if len(coarser) == classes:
+            return Regrouped(dataset, coarser)
+    offered = " or ".join(str(len(s)) for s in (dataset.classes, *dataset.coarser))
+    raise InputError(f"{path}: has no labels of {classes} classes; ask for {offered}.")
+
+
+def _open(
+    path: Path, classes: int | None, camera: CameraSpec, depth_unit: str | float | None
+) -> StoredDataset:
+    if not path.exists():
+        raise InputError(f"{path}: no such folder; give a labelled folder or {official.FILE_NAME}.")
+    if path.is_dir() and not ((path / official.FILE_NAME).exists() and not (path / "rgb").exists()):
+        return FolderDataset(path, classes, camera, depth_unit)
+    if path.is_file() and path.suffix.lower() != ".mat":
+        raise InputError(f"{path}: is a file; give the folder that holds the pictures and labels.")
+    if camera is not None or depth_unit is not None:
+        raise InputError(f"{path}: its camera and depth unit are known; leave those options out.")
+    return official.OfficialNyuv2(path / official.FILE_NAME if path.is_dir() else path)
+
+
+class Regrouped(StoredDataset):
+    """Another data set's frames in `classes`, whose `from_model` maps that set's ids."""
+
+    def __init__(self, source: StoredDataset, classes: ClassSet) -> None:
+        self._source, self._ids = source, np.array(classes.from_model, np.uint8)
+        self.classes, self.coarser = class_set(classes.names), ()
+        self.path, self.notes, self.unit_assumed = source.path, source.notes, source.unit_assumed
+        self.train, self.test = source.train, source.test
+        self.listed_validation = source.listed_validation
+
+    def files(self, name: str) -> list[Path]:
+        return list(self._source.files(name))
 
     def read(self, name: str) -> Sample:
-        rgb, depth, labels = (
-            np.asarray(cv2.imread(str(self.root / part / f"{name}.png"), cv2.IMREAD_UNCHANGED))
-            for part in ("rgb", "depth", f"labels{self.count}")
-        )
-        metres = depth / np.float32(1000)
-        return Sample(Frame(rgb[..., ::-1], metres, self.camera, name=name), labels)
-
-
-def open_dataset(path: str | Path, classes: int | None = None) -> Dataset:
-    """Open a labelled folder, with `classes` classes or else its finest set."""
-    return _Folder(Path(path), classes or 40)
+        sample = self._source.read(name)
+        return replace(sample, labels=self._ids.take(sample.labels))

@@ -1,0 +1,99 @@
+"""`depthsight evaluate`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from depthsight.cli import options
+
+if TYPE_CHECKING:
+    from depthsight.datasets.labelled import StoredDataset
+    from depthsight.frame import Array
+    from depthsight.models.card import Card
+    from depthsight.scene import Scene
+
+
+def evaluate(
+    dataset: Annotated[
+        Path, typer.Argument(help="A labelled folder, or NYUv2's nyu_depth_v2_labeled.mat.")
+    ],
+    model: options.ModelOption = "fast",
+    classes: options.ClassesOption = None,
+    split: Annotated[
+        str | None,
+        typer.Option(
+            metavar="train|validation|test|all",
+            help="Default: test. Without test.txt, the frames that the model did not train on.",
+        ),
+    ] = None,
+    every: Annotated[int, typer.Option(metavar="N", min=1, help="Score every Nth frame.")] = 1,
+    degrade: Annotated[
+        str | None,
+        typer.Option(
+            metavar="holes|roll|wide|no-depth",
+            help="Score in a harder condition, beside the same pixels unchanged.",
+        ),
+    ] = None,
+    camera: options.CameraOption = None,
+    depth_unit: options.DepthUnitOption = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the plots go.")] = Path("out"),
+    precision: Annotated[
+        str | None, typer.Option(metavar="float32", help="Run in float32, without int8.")
+    ] = None,
+    device: options.DeviceOption = "cpu",
+    threads: options.ThreadsOption = None,
+    backbone: options.BackboneOption = None,
+    as_json: options.JsonOption = False,
+) -> None:
+    """Score a model on labelled frames, and plot its confusion matrix."""
+    from depthsight.datasets.open import open_dataset
+    from depthsight.evaluation import report, segmentation
+    from depthsight.model import load
+
+    data = open_dataset(dataset, classes, camera=camera, depth_unit=depth_unit)
+    loaded = load(
+        model,
+        classes=classes,
+        device=device,
+        threads=threads,
+        precision=precision,
+        backbone=backbone,
+    )
+    split = split or _default_split(data, loaded.card)
+    names = data.split(split)[::every]
+    out.mkdir(parents=True, exist_ok=True)
+    for note in data.notes:
+        typer.echo(note, err=True)
+    files: list[Path] = []
+
+    def draw_first(scene: "Scene", truth: "Array") -> None:
+        if scene.windows is not None and not files:
+            files.append(_save_paper_figure(scene, truth, out))
+
+    result = segmentation.evaluate(loaded, data, names, degrade=degrade, on_scene=draw_first)
+    title = f"{loaded.card.name} on {len(names)} frames of {dataset.resolve().name} ({split})"
+    title += f", {degrade}" if degrade else ""
+    files += report.save_confusion_plots(result, out, title)
+    if as_json:
+        run = {"model": loaded.card.name, "split": split, "degrade": degrade}
+        typer.echo(json.dumps(run | report.as_record(result) | {"files": list(map(str, files))}))
+    else:
+        typer.echo(f"{title}\n\n{report.as_text(result)}\nSaved {', '.join(map(str, files))}")
+
+
+def _default_split(data: "StoredDataset", card: "Card") -> str:
+    if data.test:
+        return "test"
+    trained_here = card.recipe.get("dataset") == data.identity
+    return "validation" if trained_here or data.listed_validation else "all"
+
+
+def _save_paper_figure(scene: "Scene", truth: "Array", out: Path) -> Path:
+    from depthsight.viz.paper_figure import paper_figure
+    from depthsight.viz.pictures import save_picture
+
+    path = out / "paper-figure.png"
+    save_picture(path, paper_figure(scene, truth))
+    return path

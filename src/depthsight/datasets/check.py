@@ -1,0 +1,72 @@
+"""Reading many frames ahead of their use, and naming every faulty file among them."""
+
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from depthsight.datasets.labelled import StoredDataset
+from depthsight.errors import InputError
+from depthsight.frame import Array
+from depthsight.geometry.floor import Mount
+from depthsight.models.prediction import Segmenter
+from depthsight.progress import track
+
+T = TypeVar("T")
+
+_READERS, _AHEAD = 2, 4
+_UNIT_FRAMES = 7
+
+
+def read_all(read: Callable[[str], T], names: Sequence[str], description: str) -> Iterator[T]:
+    """Yield `read(name)` in order, while other threads read the next few.
+
+    After a fault nothing more is yielded: the rest are only read, and one error names all faults.
+    """
+    faults: dict[str, None] = {}
+    with ThreadPoolExecutor(_READERS) as pool:
+        waiting: deque[Future[T]] = deque(pool.submit(read, name) for name in names[:_AHEAD])
+        for index in track(range(_AHEAD, _AHEAD + len(names)), description):
+            waiting.extend(pool.submit(read, name) for name in names[index : index + 1])
+            try:
+                result = waiting.popleft().result()
+            except InputError as error:
+                faults.update(dict.fromkeys(str(error).splitlines()))
+            if not faults:
+                yield result
+    if len(faults) > 1:
+        raise InputError("\n  ".join([f"the data set has {len(faults)} faults:", *faults]))
+    if faults:
+        raise InputError(*faults)
+
+
+def count_pixels(dataset: StoredDataset, names: Sequence[str]) -> Array:
+    """Check every file of these frames, and return (frames, ids) pixel counts with void first."""
+    ids = len(dataset.classes) + 1
+
+    def count(name: str) -> Array:
+        return np.bincount(dataset.read(name).labels.ravel(), minlength=ids)
+
+    return np.array(list(read_all(count, names, "Checking"))).reshape(-1, ids)
+
+
+def check_unit(dataset: StoredDataset, names: Sequence[str], segmenter: Segmenter) -> None:
+    """Raise if the model refuses the assumed depth unit on most of a few frames."""
+    if not dataset.unit_assumed:
+        return
+    chosen = names[:: max(1, len(names) // _UNIT_FRAMES)][:_UNIT_FRAMES]
+    refusals = []
+    for name in chosen:
+        try:
+            frame = dataset.read(name).frame
+        except InputError:
+            return  # reading all frames names this fault along with the others
+        try:
+            segmenter.predict(replace(frame, unit_assumed=True), Mount())
+        except InputError as error:
+            refusals.append(error)
+    if 2 * len(refusals) > len(chosen):
+        raise InputError(f"{dataset.path}, frame {refusals[0]}")

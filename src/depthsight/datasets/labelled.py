@@ -1,0 +1,62 @@
+"""What `open_dataset` gives: a data set that also knows its files, its splits and its doubts."""
+
+from abc import abstractmethod
+from collections.abc import Iterable
+from pathlib import Path
+
+from depthsight.datasets.dataset import Dataset, hold_out
+from depthsight.errors import InputError
+from depthsight.models.cache import digest
+from depthsight.models.card import ClassSet
+
+VALIDATION_SHARE = 0.1
+SPLITS = ("train", "validation", "test", "all")
+
+
+class StoredDataset(Dataset):
+    """A data set on disk. It is picklable, and `read` is safe on any thread.
+
+    Attributes:
+        path: the folder or file that was opened.
+        listed_validation: frames that the user set aside; they are not among `train`.
+        unit_assumed: nothing states the depth's unit. Frames come with `unit_assumed` False all
+            the same, since the unit is checked once for the whole set.
+        notes: what the user should know about how it was read.
+    """
+
+    path: Path
+    listed_validation: tuple[str, ...] = ()
+    unit_assumed: bool = False
+    notes: tuple[str, ...] = ()
+
+    @abstractmethod
+    def files(self, name: str) -> Iterable[Path]:
+        """The files that a frame is read from."""
+
+    def split(self, which: str) -> tuple[str, ...]:
+        """The frames of one of `SPLITS`. Here "train" leaves out the validation frames."""
+        train, validation = self.train, self.listed_validation
+        if train and not validation:
+            train, validation = hold_out(train, VALIDATION_SHARE)
+        everything = self.train + self.listed_validation + self.test
+        splits = dict(zip(SPLITS, (train, validation, self.test, everything), strict=True))
+        if which not in splits:
+            raise InputError(f"The split is {which!r}; give one of: {', '.join(SPLITS)}.")
+        return splits[which]
+
+    @property
+    def identity(self) -> str:
+        """Tells this set's classes and training frames from others, wherever it is kept."""
+        return digest(self.classes.names, self.train)
+
+
+def class_set(names: Iterable[str]) -> ClassSet:
+    """Classes that stand for themselves; `names` starts with "void"."""
+    names = tuple(names)
+    return ClassSet(names, tuple(range(len(names))))
+
+
+def plain_name(name: str) -> str:
+    """A class name without what people spell differently: letter case, spaces and dashes."""
+    letters = "".join(letter for letter in name.casefold() if letter not in " _-")
+    return letters.replace("refridgerator", "refrigerator")  # NYUv2's own spelling

@@ -1,0 +1,78 @@
+"""Which parts a labelled folder has. Letter case does not matter."""
+
+import re
+from pathlib import Path
+
+from depthsight.errors import InputError
+
+COLOUR = r"rgbs?|colou?rs?|images?"
+DEPTH = r"depths?"
+_MASKS = r"(?:labels?|masks?)[_-]?"
+_CLASSES = r"(?:classes|class_names|labels)[_-]?"
+_LIST_SUFFIX = r"\.(?:txt|csv|tsv|json|ya?ml)"
+_CAMERA = r"(?:camera|intrinsics?|calib).*\.(?:txt|json|ya?ml)"
+
+
+class Layout:
+    """The entries of a folder, looked up by patterns of their names."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._entries = sorted(path for path in root.iterdir() if not path.name.startswith("."))
+
+    def folder(self, patterns: str) -> Path | None:
+        """The folder that matches the earliest of the `|`-separated patterns."""
+        found = (path for one in patterns.split("|") for path in self._matches(one))
+        return next((path for path in found if path.is_dir()), None)
+
+    def camera(self) -> Path | None:
+        """The calibration file."""
+        return self._only_file(_CAMERA)
+
+    def frame_list(self, pattern: str) -> Path | None:
+        """The list of a split's frames."""
+        return self._only_file(rf"(?:{pattern})\.(?:txt|csv)")
+
+    def class_counts(self) -> list[int]:
+        """N for each folder `labelsN`, the largest first."""
+        found = (re.fullmatch(rf"{_MASKS}(\d+)", path.name, re.I) for path in self._entries)
+        return sorted((int(match[1]) for match in found if match), reverse=True)
+
+    def masks(self, count: int | None) -> Path | None:
+        """The folder `labelsN`, or without a count the folder `labels`."""
+        return next((p for p in self._matches(f"{_MASKS}{count or ''}") if p.is_dir()), None)
+
+    def class_list(self, count: int | None) -> Path | None:
+        """The file `classesN.txt`, or else `classes.txt`."""
+        for number in (count, "" if count else r"\d*"):
+            found = self._matches(f"{_CLASSES}{number}{_LIST_SUFFIX}")
+            if lists := [path for path in found if not _is_coco(path)]:
+                return self._only(lists)
+        return None
+
+    def coco_files(self) -> list[Path]:
+        """COCO JSON at the top or in `annotations`."""
+        inner = self.folder("annotations?")
+        return [
+            path for path in self._entries + sorted(inner.iterdir() if inner else ())
+            if _is_coco(path)
+        ]  # fmt: skip
+
+    def _matches(self, pattern: str) -> list[Path]:
+        return [path for path in self._entries if re.fullmatch(pattern, path.name, re.I)]
+
+    def _only_file(self, pattern: str) -> Path | None:
+        return self._only([path for path in self._matches(pattern) if path.is_file()])
+
+    def _only(self, paths: list[Path]) -> Path | None:
+        if len(paths) > 1:
+            names = " and ".join(path.name for path in paths)
+            raise InputError(f"{self.root}: {names} have one purpose; keep only one of them.")
+        return paths[0] if paths else None
+
+
+def _is_coco(path: Path) -> bool:
+    """By its keys, so that a cut-off file still counts and is then named as faulty."""
+    if path.suffix.lower() != ".json" or path.name.startswith(".") or not path.is_file():
+        return False
+    return bool(re.search(rb'"(annotations|categories|images)"\s*:', path.read_bytes()))

@@ -1,0 +1,133 @@
+"""Labels from mask pictures, whose grey value or palette index is the class."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from depthsight.datasets.index import FileIndex
+from depthsight.datasets.labelled import class_set
+from depthsight.datasets.lists import ClassList, is_background, is_void
+from depthsight.errors import InputError
+from depthsight.frame import MAX_PIXELS, Array, Size
+
+_UNKNOWN = 255  # in the table from mask values to ids
+_VOID_VALUES = (0, 255, 65535)
+
+
+class MaskFolder:
+    """A folder of masks and the list that names their values.
+
+    Ids are the masks' values where those run from 1. A class with the value 0 takes the last id,
+    and gaps are closed.
+    """
+
+    def __init__(self, folder: Path, listed: ClassList) -> None:
+        self.index, self.list_path = FileIndex(folder), listed.path
+        values = listed.values
+        if values is None:
+            first = _first_value(listed, self.index.names)
+            values = tuple(range(first, first + len(listed.names)))
+        if max(values) > _VOID_VALUES[-1]:
+            raise InputError(f"{listed.path}: no mask can hold the id {max(values)}; lower it.")
+        named = dict(zip(values, listed.names, strict=True))
+        taught = sorted((v for v in named if not is_void(named[v])), key=lambda v: (v == 0, v))
+        self.classes = class_set(["void", *(named[value] for value in taught)])
+        self._ids = np.full(1 << 16, _UNKNOWN, np.uint8)
+        self._ids[[*_VOID_VALUES, *named]] = 0
+        self._ids[taught] = np.arange(1, len(taught) + 1)
+        moved = [f"{named[v]} {v} is {self._ids[v]}" for v in taught if self._ids[v] != v]
+        self.notes = [f"Ids run from 1 without gaps, so {', '.join(moved)}."] if moved else []
+
+    def files(self, name: str) -> list[Path]:
+        """The files that a frame's labels come from."""
+        return [path for path in (self.index.find(name), self.list_path) if path]
+
+    def read(self, name: str, size: Size | None) -> Array:
+        """(H, W) uint8 ids, for a colour picture of `size` if that is known."""
+        path = self.index.find(name)
+        if path is None:
+            raise InputError(
+                f"{self.index.folder / name}.png: missing; add this mask, remove the frame, "
+                "or list the frames to use in train.txt."
+            )
+        values = read_mask(path, len(self.classes))
+        if size not in (None, values.shape[::-1]):
+            raise InputError(
+                f"{path}: the mask is {values.shape[1]}x{values.shape[0]} and its colour picture "
+                f"{'x'.join(map(str, size or ()))}; export the mask at the picture's size."
+            )
+        labels = self._ids.take(values)
+        if labels.max() == _UNKNOWN:
+            strays = np.unique(values[labels == _UNKNOWN]).tolist()
+            raise InputError(
+                f"{path}: holds {', '.join(map(str, strays[:8]))}{', ...' * (len(strays) > 8)}, "
+                f"which {self.list_path.name} does not name; add the class, or export the mask "
+                "with class ids as values and without smoothing."
+            )
+        return labels
+
+
+def read_mask(path: Path, class_count: int) -> Array:
+    """(H, W) unsigned values. Transparent pixels of a mask with an alpha channel are 0."""
+    try:
+        with Image.open(path) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise ValueError(f"past the limit of {MAX_PIXELS // 10**6} megapixels")
+            if image.format == "JPEG":
+                raise ValueError("JPEG changes the values")
+            values, palette = np.asarray(image), image.getpalette() if image.mode == "P" else None
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise InputError(f"{path}: not a usable mask ({error}); export it again as PNG.") from error
+    if palette:
+        return _palette_values(values, palette, class_count)
+    if values.ndim == 3:
+        if values.shape[2] in (2, 4):
+            values = values[..., :-1] * (values[..., -1:] > 0)
+        if (values != values[..., :1]).any():
+            raise InputError(
+                f"{path}: the mask is in full colour; export it as a grey or palette PNG "
+                "whose values are the class ids."
+            )
+        values = values[..., 0]
+    if values.dtype.kind == "f" or not 0 <= values.min() <= values.max() <= _VOID_VALUES[-1]:
+        raise InputError(f"{path}: holds values that are no class ids; export it as a grey PNG.")
+    return values.astype(np.uint16)
+
+
+def _palette_values(indices: Array, palette: list[int], count: int) -> Array:
+    """The indices, unless an optimiser has turned a grey mask into a palette of its greys."""
+    colours = np.zeros((256, 3), np.uint8)
+    colours[: len(palette) // 3] = np.reshape(palette, (-1, 3))
+    used = colours[np.bincount(indices.ravel(), minlength=256) > 0]
+    greys = np.setdiff1d(used, _VOID_VALUES)
+    if (used == used[:, :1]).all() and greys.size and greys.max() <= count:
+        return colours[:, 0].take(indices)
+    return indices
+
+
+def _first_value(listed: ClassList, masks: Iterable[Path]) -> int:
+    """The mask value of the first name in a list without ids."""
+    names = listed.names
+    if is_void(names[0]):
+        return 0
+    last = len([name for name in names if not is_void(name)])
+    both_voids = None
+    for path in masks:
+        with suppress(InputError):  # the check names it
+            values = read_mask(path, last)
+            if (values == last).any():
+                return 1
+            if not values.all() and (values == 255).any():
+                both_voids = path
+    if is_background(names[0]):
+        return 0
+    if both_voids:
+        raise InputError(
+            f"{listed.path}: cannot tell whether {names[0]!r} is 0 or 1 in the masks, because "
+            f"{both_voids.name} holds both 0 and 255 and no mask holds {last}. If 0 is unlabelled, "
+            f'add "void" as the first line. If it is a class, number the lines: "0 {names[0]}".'
+        )
+    return 1

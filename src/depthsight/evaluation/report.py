@@ -1,0 +1,86 @@
+"""An evaluation as JSON, as text and as plots."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+from depthsight.evaluation.segmentation import Evaluation, SetScores
+from depthsight.viz.pictures import save_picture
+from depthsight.viz.plots import confusion_plot
+
+_MEANS = {"miou": "mIoU", "pixel_accuracy": "pixel accuracy", "class_accuracy": "class accuracy"}
+
+
+def as_record(result: Evaluation) -> dict[str, Any]:
+    """Per cent, with None for what is undefined. The finest class set is also at the top."""
+    floor = result.floor
+    record = {
+        "frames": result.frames,
+        **_set_record(result.sets[0]),
+        "class_sets": {str(len(s.classes)): _set_record(s) for s in result.sets},
+        "floor": {
+            "frames": len(floor.errors),
+            "within_5cm": _number(floor.within),
+            "not_seen": sum(map(math.isinf, floor.errors.values())),
+            "missed": floor.missed,
+        },
+    }
+    return record | ({"clean": as_record(result.clean)} if result.clean else {})
+
+
+def as_text(result: Evaluation) -> str:
+    """A table of the finest classes, a line of means for each class set, and the floor."""
+    lines = [class_table(result.sets[0]), ""]
+    for index, scores in enumerate(result.sets):
+        lines.append(f"{len(scores.classes):>3} classes: {means_line(scores)}")
+        if result.clean:
+            lines.append(f"{'unchanged':>11}: {means_line(result.clean.sets[index])}")
+    if result.floor.errors:
+        lines.append(
+            f"Floor within 5 cm on {result.floor.within:.1f}% of the {len(result.floor.errors)} "
+            "frames that are over 3% floor."
+        )
+    return "\n".join(lines)
+
+
+def class_table(scores: SetScores) -> str:
+    """Each class's IoU and accuracy."""
+    names, confusion = scores.classes.names[1:], scores.confusion
+    rows = [("class", "IoU", "accuracy")]
+    rows += zip(names, map(_text, confusion.iou), map(_text, confusion.accuracy), strict=True)
+    width = max(len(row[0]) for row in rows)
+    return "\n".join(f"{name:<{width}}  {iou:>9}  {right:>9}" for name, iou, right in rows)
+
+
+def means_line(scores: SetScores) -> str:
+    """mIoU, pixel accuracy and class accuracy."""
+    return ", ".join(f"{_MEANS[key]} {_text(getattr(scores.confusion, key))}" for key in _MEANS)
+
+
+def save_confusion_plots(result: Evaluation, folder: Path, title: str) -> list[Path]:
+    """Write `confusion-N.png` for each set of N classes."""
+    paths = [folder / f"confusion-{len(scores.classes)}.png" for scores in result.sets]
+    for path, scores in zip(paths, result.sets, strict=True):
+        save_picture(path, confusion_plot(scores.confusion.matrix, scores.classes.names[1:], title))
+    return paths
+
+
+def _set_record(scores: SetScores) -> dict[str, Any]:
+    confusion = scores.confusion
+    columns = scores.classes.names[1:], confusion.iou, confusion.accuracy, confusion.pixels.tolist()
+    return {
+        "classes": len(scores.classes),
+        **{key: _number(getattr(confusion, key)) for key in _MEANS},
+        "per_class": {
+            name: {"iou": _number(iou), "accuracy": _number(accuracy), "pixels": pixels}
+            for name, iou, accuracy, pixels in zip(*columns, strict=True)
+        },
+    }
+
+
+def _number(value: float) -> float | None:
+    return None if math.isnan(value) else round(float(value), 3)
+
+
+def _text(value: float) -> str:
+    return "undefined" if math.isnan(value) else f"{value:.1f}"
