@@ -1,0 +1,52 @@
+"""The upright box around an object's points."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from depthsight.frame import Array
+
+_TRIM = 0.004  # of the points, at each end of each axis
+_QUARTER = math.pi / 2
+
+
+@dataclass(frozen=True, eq=False)
+class UprightBox:
+    """In the axes of its points. `size` is length, width and height; `yaw` is in (-90°, 90°]."""
+
+    centre: Array
+    size: Array
+    yaw: float
+
+
+def fit_box(points: Array, noise: Array, facing: float | None, support: float | None) -> UprightBox:
+    """Fit (3, N) points whose last axis is up.
+
+    Args:
+        points: what is seen of the object.
+        noise: the deviation of a point, as a vector along the line of sight.
+        facing: the angle of its flat sides, if it has any. Two sides without the top make a
+            triangle from above, whose smallest rectangle may as well lie along the diagonal.
+        support: the height of what it stands on. Its lowest rim is lost in that surface's noise.
+    """
+    yaw = math.radians(cv2.minAreaRect(np.ascontiguousarray(points[:2].T))[2])
+    if facing is not None and abs(math.remainder(yaw - facing, _QUARTER)) > math.radians(4):
+        yaw = facing
+    cos, sin = math.cos(yaw), math.sin(yaw)
+    turn = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]], np.float32)
+    ordered = np.sort(turn @ points)
+    trim = int(_TRIM * points.shape[1])
+    low, high = np.empty((2, 3))
+    for axis, (values, band) in enumerate(zip(ordered, 3.5 * np.abs(turn @ noise), strict=True)):
+        # Noise scatters a face to both sides of where it is, so take the middle of the outer band.
+        first, last = values.searchsorted([values[trim] + band, values[-1 - trim] - band])
+        low[axis] = values[max(trim, first // 2)]
+        high[axis] = max(low[axis], values[min(-1 - trim, (last - len(values)) // 2)])
+    if support is not None:
+        low[2] = min(support, high[2])
+    size = high - low
+    if size[1] > size[0]:
+        size, yaw = size[[1, 0, 2]], yaw + _QUARTER
+    return UprightBox((low + high) / 2 @ turn, size, -math.remainder(-yaw, math.pi))
