@@ -57,6 +57,40 @@ def overlay_picture(rgb: Array, labels: Array, class_names: Sequence[str]) -> Ar
     return cv2.addWeighted(rgb, 0.45, label_picture(labels, class_names), 0.55, 0)
 
 
+def with_names(picture: Array, labels: Array, class_names: Sequence[str]) -> Array:
+    """`picture`, changed in place, with each class's name in the middle of its widest part."""
+    step = max(1, max(labels.shape) // 160)
+    small = np.ascontiguousarray(labels[step // 2 :: step, step // 2 :: step])
+    if small.size == 0:
+        return picture
+    inside = cv2.morphologyEx(small, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) == 0
+    inside[[0, -1]] = inside[:, [0, -1]] = False
+    room = cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, 3)
+    taken: list[tuple[int, int, int]] = []
+    counts = np.bincount(small[room >= 2])
+    for label in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]:
+        row, column = divmod(int((room * (small == label)).argmax()), small.shape[1])
+        _tag(picture, (column * step, row * step), class_names[label], taken)
+    return picture
+
+
+def _tag(
+    picture: Array, centre: tuple[int, int], text: str, taken: list[tuple[int, int, int]]
+) -> None:
+    """White text on a darkened patch, unless it would leave the picture or cover another."""
+    ink = np.pad(np.asarray(_text_mask(text))[:-3], ((0, 0), (4, 3)))
+    if (scale := max(picture.shape) / 800) > 1:
+        ink = cv2.resize(ink, None, fx=scale, fy=scale)
+    height, width = ink.shape
+    x = min(max(centre[0] - width // 2, 0), picture.shape[1] - width)
+    y = min(max(centre[1] - height // 2, 0), picture.shape[0] - height)
+    if min(x, y) < 0 or any(abs(y - v) < height and u - width < x < u + w for u, v, w in taken):
+        return
+    taken.append((x, y, width))
+    patch = picture[y : y + height, x : x + width]
+    patch[:] = np.maximum(patch // 3, ink[..., None])
+
+
 def label_legend(labels: Array, class_names: Sequence[str], least: float = 0.002) -> Legend:
     """The classes that fill at least the share `least` of `labels`, the largest first."""
     counts = np.bincount(labels.ravel(), minlength=len(class_names))
@@ -104,8 +138,7 @@ def draw_text(
     image: Image.Image, corner: tuple[int, int], text: str, colour: tuple[int, ...] = _INK
 ) -> None:
     """Write one line with its top left at `corner`."""
-    mask = _text_mask(text)
-    image.paste(colour, corner, mask)
+    image.paste(colour, corner, _text_mask(text))
 
 
 def text_width(text: str) -> int:
@@ -115,10 +148,14 @@ def text_width(text: str) -> int:
 
 def save_picture(path: str | Path, rgb: Array) -> None:
     """Write a whole PNG or JPEG, as the suffix says."""
-    path = Path(path)
-    _, encoded = cv2.imencode(path.suffix, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
-    with whole_file(path) as partial:
-        partial.write_bytes(encoded.data)
+    with whole_file(Path(path)) as partial:
+        partial.write_bytes(encode_picture(rgb, partial.suffix))
+
+
+def encode_picture(rgb: Array, suffix: str) -> bytes:
+    """The content of a ".png" or ".jpg" file."""
+    _, encoded = cv2.imencode(suffix, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
+    return encoded.tobytes()
 
 
 def _ramp(values: Array, first: float, last: float, colour_map: int) -> Array:

@@ -1,0 +1,120 @@
+"""`depthsight segment`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from depthsight.cli.options import (
+    BackboneOption,
+    CameraOption,
+    ClassesOption,
+    DepthUnitOption,
+    DeviceOption,
+    JsonOption,
+    ModelOption,
+    ThreadsOption,
+)
+from depthsight.errors import InputError
+
+_INPUTS = (
+    "A colour file and its depth file; a colour file alone; a .pcd cloud; folders of pairs; "
+    "recordings (.bag, .db3, .mcap); or `realsense`, for a live camera."
+)
+
+
+def _value(metavar: str, text: str, **checks: Any) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False, **checks)
+
+
+def _flag(name: str, text: str) -> Any:
+    return typer.Option(name, help=text)
+
+
+def segment(
+    inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help=_INPUTS)],
+    camera: CameraOption = None,
+    depth_unit: DepthUnitOption = None,
+    camera_height: Annotated[float | None, _value("M", "Of a fixed mount, in metres.")] = None,
+    up: Annotated[str | None, _value("x,y,z", "Of a fixed mount; 0,-1,0 is level.")] = None,
+    color_topic: Annotated[str | None, _value("TOPIC", "A recording's colour stream.")] = None,
+    depth_topic: Annotated[str | None, _value("TOPIC", "A recording's depth stream.")] = None,
+    max_frames: Annotated[int | None, _value("N", "Stop after N frames.", min=1)] = None,
+    model: ModelOption = "fast",
+    classes: ClassesOption = None,
+    gallery: Annotated[Path | None, _value("DIR", "Name the objects, and count them.")] = None,
+    out: Annotated[Path | None, _value("DIR", "Where the files go. Default: out.")] = None,
+    as_json: JsonOption = False,
+    labels_only: Annotated[bool, _flag("--labels-only", "No overlay and no heights.")] = False,
+    summary: Annotated[bool, _flag("--summary", "Draw four panels for every frame.")] = False,
+    ply: Annotated[bool, _flag("--ply", "Write a labelled point cloud.")] = False,
+    grid: Annotated[bool, _flag("--grid", "Write an occupancy map for Nav2.")] = False,
+    robot_height: Annotated[float | None, _value("M", "Lower things block the map.")] = None,
+    mcap: Annotated[Path | None, _value("FILE", "Write a ROS 2 recording.")] = None,
+    view: Annotated[bool, _flag("--view", "Show the run in a Rerun window.")] = False,
+    rrd: Annotated[Path | None, _value("FILE", "Save what --view shows, for later.")] = None,
+    overwrite: Annotated[
+        bool, _flag("--overwrite", "Redo finished frames; replace --mcap and --rrd.")
+    ] = False,
+    cluster: Annotated[str | None, _value("ADDRESS", "Run on this Dask scheduler.")] = None,
+    device: DeviceOption = "cpu",
+    threads: ThreadsOption = None,
+    backbone: BackboneOption = None,
+) -> None:
+    """Label frames, and measure their floor and objects."""
+    from depthsight.pipeline import commands
+    from depthsight.pipeline.settings import Settings
+    from depthsight.pipeline.sinks import Destination
+    from depthsight.pipeline.sources import Reading, Sources
+
+    if robot_height is not None and not grid:
+        raise InputError("--robot-height only shapes the map; add --grid.")
+    sources = Sources(
+        tuple(map(Path, inputs)), Reading(camera, depth_unit, color_topic, depth_topic)
+    )
+    live = commands.is_live(inputs)
+    summary = summary or (sources.is_one_frame and not live and not labels_only)
+    wanted = {
+        "labels": True,
+        "overlay": not labels_only,
+        "height": not labels_only,
+        "summary": summary,
+        "figure": summary,
+        "ply": ply,
+        "grid": grid,
+    }
+    if out is None and (not live or labels_only or summary or ply or grid):
+        out = Path("out")
+    settings = Settings(
+        model,
+        classes,
+        device,
+        threads,
+        backbone,
+        gallery,
+        camera_height,
+        _direction(up),
+        outputs=tuple(kind for kind in wanted if wanted[kind] and out is not None),
+        objects=not labels_only or any([as_json, gallery, summary, mcap, view, rrd]),
+        robot_height=robot_height,
+    )
+    destination = Destination(out, overwrite, mcap, rrd, view)
+    if live and (cluster is not None or sources.reading != Reading()):
+        raise InputError(
+            f"{inputs[0]}: the camera states its own calibration, unit and streams, and runs "
+            "here; leave out --camera, --depth-unit, the topics and --cluster."
+        )
+    if live:
+        status = commands.segment_live(inputs[0], settings, destination, max_frames, as_json)
+    else:
+        status = commands.segment_files(
+            sources, settings, destination, max_frames, as_json, cluster
+        )
+    raise typer.Exit(status)
+
+
+def _direction(text: str | None) -> tuple[float, ...] | None:
+    try:
+        return None if text is None else tuple(map(float, text.replace(",", " ").split()))
+    except ValueError:
+        raise InputError(f"--up is {text!r}; give three numbers, such as 0,-1,0.") from None

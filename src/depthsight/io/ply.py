@@ -1,0 +1,52 @@
+"""Labelled point clouds, and binary PLY files of them."""
+
+import json
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from depthsight.frame import Array, Frame
+from depthsight.geometry.points import rays
+
+_VERTEX = np.dtype([("xyz", "<f4", 3), ("rgb", "u1", 3), ("label", "u1")])
+_PROPERTIES = ("float x", "float y", "float z", "uchar red", "uchar green", "uchar blue")
+
+
+def labelled_points(frame: Frame, labels: Array, most: int | None = None) -> Array:
+    """A record of `xyz`, `rgb` and `label` for each pixel that has depth, row by row.
+
+    A frame of more than `most` pixels is thinned evenly. One without depth or camera gives none.
+    """
+    if frame.depth is None or frame.camera is None:
+        return np.empty(0, _VERTEX)
+    step = 1 if most is None else math.ceil(math.sqrt(labels.size / most))
+    every = np.s_[::step, ::step]
+    depth = frame.depth[every]
+    points = np.empty(depth.shape, _VERTEX)
+    for axis, ray in enumerate(rays(frame.camera, frame.size)):
+        np.multiply(ray[every], depth, out=points["xyz"][..., axis])
+    points["xyz"][..., 2] = depth
+    for channel in range(3):  # several times quicker than a copy of three bytes at a time
+        points["rgb"][..., channel] = frame.rgb[every][..., channel]
+    points["label"] = labels[every]
+    return points.ravel().take(np.flatnonzero(depth > 0))
+
+
+def encode_ply(points: Array, class_names: Sequence[str]) -> bytes:
+    """The PLY file of `labelled_points`, with the class names in its comments."""
+    header = [
+        "ply",
+        "format binary_little_endian 1.0",
+        "comment metres; x right, y down, z forward",
+        *(f"comment label {i} {_quoted(name)}" for i, name in enumerate(class_names)),
+        f"element vertex {len(points)}",
+        *(f"property {declaration}" for declaration in (*_PROPERTIES, "uchar label")),
+        "end_header\n",
+    ]
+    return b"".join(["\n".join(header).encode("ascii"), points.view(np.uint8).data])
+
+
+def _quoted(name: str) -> str:
+    """A JSON string in which no reader can find the end of the header."""
+    return json.dumps(name).replace("end_header", "end\\u005fheader")

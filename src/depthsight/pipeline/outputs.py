@@ -1,0 +1,67 @@
+"""The files of one frame, as bytes, so that any process can make them and one writes them."""
+
+import io
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from depthsight.io.label_png import encode_labels
+from depthsight.io.ply import encode_ply, labelled_points
+from depthsight.pipeline.settings import Settings
+from depthsight.scene import Scene, SceneObject
+from depthsight.viz.palette import palette
+from depthsight.viz.pictures import encode_picture, overlay_picture, with_names
+from depthsight.viz.summary import summary_picture
+
+ENDINGS = {
+    "labels": "_labels.png",
+    "overlay": "_overlay.jpg",
+    "height": "_height.npy",
+    "summary": "_summary.png",
+    "figure": "_figure.png",
+    "ply": "_cloud.ply",
+    "grid_image": "_grid.pgm",
+    "grid": "_grid.yaml",
+}
+"""What follows the frame's name, for each kind of file."""
+
+
+def encode_outputs(
+    scene: Scene, objects: Sequence[SceneObject], settings: Settings
+) -> dict[str, bytes]:
+    """The content of each kind in `settings.outputs` that this scene can give."""
+    frame, labels, names, wanted = scene.frame, scene.labels, scene.class_names, settings.outputs
+    files = {}
+    if "labels" in wanted:
+        files["labels"] = encode_labels(labels, names, palette(names))
+    if "overlay" in wanted:
+        overlay = with_names(overlay_picture(frame.rgb, labels, names), labels, names)
+        files["overlay"] = encode_picture(overlay, ".jpg")
+    if "height" in wanted and scene.height is not None:
+        buffer = io.BytesIO()
+        np.save(buffer, scene.height.astype(np.float16), allow_pickle=False)
+        files["height"] = buffer.getvalue()
+    if "summary" in wanted:
+        files["summary"] = encode_picture(summary_picture(scene, objects), ".png")
+    if "figure" in wanted and scene.windows is not None:
+        from depthsight.viz.paper_figure import paper_figure
+
+        files["figure"] = encode_picture(paper_figure(scene), ".png")
+    if "ply" in wanted and frame.depth is not None and frame.camera is not None:
+        files["ply"] = encode_ply(labelled_points(frame, labels), names)
+    if "grid" in wanted and scene.height is not None:
+        files |= _grid(scene, settings.robot_height)
+    return files
+
+
+def _grid(scene: Scene, robot_height: float | None) -> dict[str, bytes]:
+    from depthsight.geometry.grid import occupancy_grid
+    from depthsight.io.nav2 import write_map
+
+    options = {} if robot_height is None else {"robot_height": robot_height}
+    with tempfile.TemporaryDirectory() as folder:
+        paths = {k: Path(folder, scene.frame.name + ENDINGS[k]) for k in ("grid_image", "grid")}
+        write_map(occupancy_grid(scene, **options), paths["grid"])
+        return {kind: path.read_bytes() for kind, path in paths.items()}

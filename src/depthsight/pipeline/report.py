@@ -1,0 +1,147 @@
+"""What a run prints. Results go to standard output; errors, notes and progress do not."""
+
+import json
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from depthsight.errors import InputError
+from depthsight.pipeline.job import Job
+from depthsight.pipeline.record import Record
+
+_MOST_LISTED = 8
+
+
+class Report:
+    """Prints a run's jobs as JSON lines, or as text: in full for one frame, else a line each."""
+
+    def __init__(self, *, as_json: bool, in_full: bool = False, each_frame: bool = False) -> None:
+        self.as_json, self.in_full, self.each_frame = as_json, in_full, each_frame
+        self.done = self.resumed = self.failed = 0
+        self.notes: Counter[str] = Counter()
+        self._start = time.perf_counter()
+
+    def follow(self, jobs: Iterable[Job]) -> None:
+        """Run the jobs to their end."""
+        prints_lines = (self.as_json or self.each_frame) and sys.stdout.isatty()
+        with _counter(shown=not (self.in_full or prints_lines)) as advance:
+            for job in jobs:
+                self._add(job)
+                advance()
+
+    def finish(self, where: object = None) -> int:
+        """Sum up, and return the exit status."""
+        if self.done + self.failed == 0:
+            raise InputError("No frame was found; check the input and the topic options.")
+        for note, count in self.notes.items():
+            frames = "" if self.in_full else f" ({count} of {self.done} frames)"
+            print(f"note{frames}: {note}", file=sys.stderr)
+        if not self.in_full and self.done + self.failed > min(self.failed, 1):
+            print(self._total(where), file=sys.stderr if self.as_json else sys.stdout)
+        return 2 if self.failed else 0
+
+    def _add(self, job: Job) -> None:
+        if job.record is None:
+            self.failed += 1
+            named = job.pending is None or self.in_full or str(job.error).startswith(job.title)
+            print(f"error: {'' if named else f'{job.title}: '}{job.error}", file=sys.stderr)
+            return
+        self.done += 1
+        self.resumed += job.resumed
+        self.notes.update(job.record["notes"])
+        if self.as_json:
+            print(json.dumps(job.record), flush=True)
+        elif self.in_full:
+            print(_in_full(job.record))
+        elif self.each_frame:
+            print(_in_brief(job.record), flush=True)
+
+    def _total(self, where: object) -> str:
+        rate = (self.done - self.resumed) / (time.perf_counter() - self._start)
+        parts = [f"{self.done} frame{'s' * (self.done != 1)}" + (f" in {where}" if where else "")]
+        if self.resumed:
+            parts.append(f"{self.resumed} kept from an earlier run")
+        if self.done > self.resumed:
+            parts.append(f"{rate:.1f} a second")
+        if self.failed:
+            parts.append(f"{self.failed} skipped for the errors above")
+        return "; ".join(parts) + "."
+
+
+@contextmanager
+def _counter(*, shown: bool) -> Iterator[Any]:
+    """A count of frames on a terminal. A recording's length is not known until its end."""
+    if not (shown and sys.stderr.isatty()):
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), "{task.completed:.0f} frames", TimeElapsedColumn()
+    console = Console(stderr=True)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as progress:
+        task = progress.add_task("", total=None)
+        yield lambda: progress.advance(task)
+
+
+def _in_full(record: Record) -> str:
+    shares = [f"{name} {share:.0%}" for name, share in record["classes"].items() if share >= 0.01]
+    rows = [
+        ("frame", "{}, {}x{}".format(record["frame"], *record["size"])),
+        ("depth", _depth(record["depth"])),
+        ("floor", _floor(record["floor"])),
+        ("classes", ", ".join(shares)),
+    ]
+    if (objects := record["objects"]) is not None:
+        objects = sorted(objects, key=lambda thing: thing["name"] is None)
+        rows.append(("objects", str(len(objects))))
+        rows += [("", _object(thing)) for thing in objects[:_MOST_LISTED]]
+        if len(objects) > _MOST_LISTED:
+            rows.append(("", "... (--json lists them all)"))
+    if record["counts"] is not None:
+        rows.append(("named", _counts(record)))
+    rows += [("" if i else "files", path) for i, path in enumerate(record["files"].values())]
+    return "\n".join(f"{title:9}{_printable(text)}" for title, text in rows)
+
+
+def _in_brief(record: Record) -> str:
+    parts = [f"floor {_floor(record['floor'])}"]
+    if record["objects"] is not None:
+        parts.append(f"{len(record['objects'])} objects")
+    if record["counts"] is not None:
+        parts.append(_counts(record))
+    return _printable(f"{record['frame']}: {'; '.join(parts)}")
+
+
+def _depth(depth: Record) -> str:
+    if depth["median_m"] is None:
+        return "none"
+    return f"median {depth['median_m']:.2f} m, {depth['valid_fraction']:.0%} of the pixels"
+
+
+def _floor(floor: Record) -> str:
+    seen = "seen" if floor["seen"] else "not seen"
+    height = floor["camera_height_m"]
+    return seen if height is None else f"{seen}, {height:.2f} m under the camera"
+
+
+def _object(thing: Record) -> str:
+    text = thing["class"] if thing["name"] is None else thing["name"]
+    if thing["size"] is not None:
+        text += ", {:.2f} x {:.2f} x {:.2f} m".format(*thing["size"])
+    if thing["position"] is not None:
+        text += f", {thing['position'][2]:.2f} m ahead"
+    return str(text)
+
+
+def _counts(record: Record) -> str:
+    named = [f"{count} x {name}" for name, count in record["counts"].items()]
+    return ", ".join([*named, f"{record['unknown_objects']} unknown"])
+
+
+def _printable(text: str) -> str:
+    """A name cannot start a new line or send codes to the terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

@@ -1,0 +1,84 @@
+"""A whole run: list, resume, compute, write."""
+
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing
+from functools import partial
+from itertools import islice
+
+from depthsight.errors import InputError
+from depthsight.pipeline.engines import Engine, in_turn, overlapped
+from depthsight.pipeline.job import Job
+from depthsight.pipeline.sinks import Destination, Sink, feed
+from depthsight.pipeline.sources import Sources
+from depthsight.pipeline.stages import Stages
+from depthsight.pipeline.store import Store
+from depthsight.pipeline.streams import prefetched, threaded
+
+
+def run_files(
+    sources: Sources,
+    stages: Stages,
+    destination: Destination,
+    *,
+    cluster: str | None = None,
+    limit: int | None = None,
+) -> Generator[Job]:
+    """Yield each frame of `sources` once it is written or has failed, in constant memory."""
+    sources.check()
+    stages.settings.check()
+    destination.check(sources.paths)
+    if destination.mcap is not None and sources.are_several:
+        raise InputError("--mcap keeps one recording's clock; give it one input at a time.")
+    engine: Engine = overlapped
+    if cluster is not None:
+        from depthsight.pipeline.cluster import on_cluster
+
+        sources, engine = sources.absolute(), partial(on_cluster, cluster)
+    store = _store(stages, destination)
+    jobs = _resumed(islice(sources.jobs(stages.settings.identity()), limit), store)
+    with ExitStack() as stack:
+        sinks = destination.open_sinks(stack, stages.settings.class_names())
+        computed = engine(stages, prefetched(jobs, 2))
+        # Closed before the sinks are, so that no thread still writes to them.
+        written = threaded(partial(_write, store, sinks), computed, 1, stages.batch + 1)
+        yield from stack.enter_context(closing(written))
+
+
+def run_live(jobs: Iterable[Job], stages: Stages, destination: Destination) -> Generator[Job]:
+    """Yield each job as soon as it is done, and only then take the next.
+
+    However a live run ends, its recordings are completed, since its frames cannot be had again.
+    """
+    stages.settings.check()
+    store = _store(stages, destination)
+    with closing(ExitStack()) as stack:
+        sinks = destination.open_sinks(stack, stages.settings.class_names())
+        for job in in_turn(stages, jobs):
+            yield _write(store, sinks, job)
+
+
+def _store(stages: Stages, destination: Destination) -> Store | None:
+    if destination.out is None:
+        return None
+    kinds, names = stages.settings.outputs, stages.settings.class_names()
+    if "grid" in kinds:
+        kinds = (*kinds, "grid_image")
+    return Store(destination.out, kinds, names, overwrite=destination.overwrite)
+
+
+def _resumed(jobs: Iterable[Job], store: Store | None) -> Iterator[Job]:
+    for job in jobs:
+        if store is not None and job.open:
+            store.resume(job)
+        yield job
+
+
+def _write(store: Store | None, sinks: list[Sink], job: Job) -> Job:
+    """A refusal skips this frame; a full disk, like any OSError, ends the run."""
+    try:
+        if store is not None and job.record is not None and not job.resumed:
+            store.save(job)
+        feed(sinks, job)
+    except InputError as error:
+        job.record, job.error = None, str(error)
+    return job

@@ -1,0 +1,84 @@
+"""Everything that decides a frame's results, apart from the frame."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from depthsight import __version__
+from depthsight.errors import InputError
+from depthsight.geometry.floor import Mount
+from depthsight.models.backbone import Backbone
+from depthsight.models.cache import digest
+from depthsight.models.card import Card, find_model
+
+_MODEL_FILES = (".json", ".safetensors", ".onnx")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The model and the outputs of a run. It is small, and travels to a cluster's workers.
+
+    Attributes:
+        outputs: the kinds of file to make, from `outputs.ENDINGS`.
+        objects: whether to look for objects.
+        robot_height: metres under which something is an obstacle in the grid, if not the default.
+    """
+
+    model: str = "fast"
+    classes: int | None = None
+    device: str = "cpu"
+    threads: int | None = None
+    backbone: Path | None = None
+    gallery: Path | None = None
+    camera_height: float | None = None
+    up: tuple[float, ...] | None = None
+    outputs: tuple[str, ...] = ("labels", "overlay", "height")
+    objects: bool = True
+    robot_height: float | None = None
+
+    def check(self) -> None:
+        """Refuse what would fail for every frame."""
+        Mount.checked(self.camera_height, self.up)
+        self.class_names()
+        if self.robot_height is not None and not 0 < self.robot_height < 100:
+            raise InputError(f"--robot-height is {self.robot_height}; give metres, over 0.")
+        if self.gallery is not None and not self.gallery.is_dir():
+            raise InputError(
+                f"{self.gallery}: no such gallery; make one with `depthsight objects enrol`."
+            )
+
+    def class_names(self) -> tuple[str, ...]:
+        """The names of the labels, without loading the model."""
+        return Card.read(find_model(self.model)).class_set(self.classes).names
+
+    def absolute(self) -> "Settings":
+        """The same settings for a process that has another working folder."""
+        folder = find_model(self.model)
+        return replace(
+            self,
+            model=str(folder.resolve()) if folder == Path(self.model) else self.model,
+            backbone=self.backbone and self.backbone.resolve(),
+            gallery=self.gallery and self.gallery.resolve(),
+        )
+
+    def model_identity(self) -> str:
+        """A name for this release and the model's content, the same on every machine."""
+        files = sorted(find_model(self.model).iterdir())
+        return digest(__version__, *(file for file in files if file.suffix in _MODEL_FILES))
+
+    def identity(self) -> str:
+        """A name that changes with anything here that changes a result."""
+        backbone = Card.read(find_model(self.model)).backbone
+        weights = None
+        if backbone is not None and Backbone.named_folder(self.backbone):
+            weights = file_state(Backbone(**backbone).locate(self.backbone))
+        gallery = self.gallery and file_state(self.gallery)
+        options = replace(self, model="", threads=None, backbone=None, gallery=None)
+        return digest(self.model_identity(), weights, gallery, options)
+
+
+def file_state(path: Path) -> object:
+    """A value that changes when a file, or a file in a folder, is changed or replaced."""
+    if path.is_dir():
+        return [file_state(file) for file in sorted(path.iterdir()) if file.is_file()]
+    stat = path.stat()
+    return path.name, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns

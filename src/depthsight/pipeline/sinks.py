@@ -1,0 +1,70 @@
+"""Outputs that take every frame of a run in turn: a ROS 2 recording and the viewer."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+from depthsight.errors import InputError
+from depthsight.frame import Array, Frame
+from depthsight.io.label_png import read_labels
+from depthsight.pipeline.job import Job
+from depthsight.pipeline.record import Record
+from depthsight.pipeline.store import refuse_input
+from depthsight.viz.palette import palette
+
+Sink: TypeAlias = Callable[[Frame, Array, Record], None]
+
+
+@dataclass(frozen=True)
+class Destination:
+    """Where a run's results go.
+
+    Attributes:
+        out: the folder of each frame's files, or None for no such files.
+        overwrite: compute finished frames again, and replace `mcap` and `rrd`.
+        view: open a Rerun window.
+    """
+
+    out: Path | None = None
+    overwrite: bool = False
+    mcap: Path | None = None
+    rrd: Path | None = None
+    view: bool = False
+
+    def check(self, inputs: Sequence[Path]) -> None:
+        """Refuse to replace an input, or any other file unasked."""
+        for path, suffix in ((self.mcap, "mcap"), (self.rrd, "rrd")):
+            if path is None:
+                continue
+            if path.suffix.lower() != f".{suffix}" or path.is_dir():
+                raise InputError(f"{path}: give --{suffix} a file name that ends in .{suffix}.")
+            refuse_input(path, inputs, f"--{suffix}")
+            if path.exists() and not self.overwrite:
+                raise InputError(f"{path}: exists; give another --{suffix}, or --overwrite.")
+
+    def open_sinks(self, stack: ExitStack, class_names: Sequence[str]) -> list[Sink]:
+        """The sinks that were asked for; `stack` closes them."""
+        sinks: list[Sink] = []
+        if self.mcap is not None:
+            from depthsight.io.mcap_writer import open_mcap
+
+            sinks.append(
+                stack.enter_context(open_mcap(self.mcap, class_names, palette(class_names)))
+            )
+        if self.view or self.rrd is not None:
+            from depthsight.viz.viewer import open_viewer
+
+            sinks.append(stack.enter_context(open_viewer(class_names, self.rrd, live=self.view)))
+        return sinks
+
+
+def feed(sinks: Sequence[Sink], job: Job) -> None:
+    """Pass a finished job on. One from an earlier run or a cluster is read back from its files."""
+    if not sinks or job.record is None or job.pending is None:
+        return
+    frame = job.frame or job.pending.read()
+    labels = job.scene.labels if job.scene else read_labels(job.record["files"]["labels"])
+    for sink in sinks:
+        sink(frame, labels, job.record)

@@ -1,0 +1,111 @@
+"""From the command's arguments to a stream of jobs."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from depthsight.errors import InputError
+from depthsight.io.read import PendingFrame, list_frames, pending_pair
+from depthsight.models.cache import digest
+from depthsight.pipeline.job import Job
+from depthsight.pipeline.settings import file_state
+
+_RECORDINGS = (".bag", ".db3", ".mcap")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The options of `io.read.list_frames`."""
+
+    camera: str | None = None
+    depth_unit: str | None = None
+    color_topic: str | None = None
+    depth_topic: str | None = None
+
+
+@dataclass(frozen=True)
+class Sources:
+    """A colour and a depth file, or any number of folders, recordings and clouds."""
+
+    paths: tuple[Path, ...]
+    reading: Reading = field(default_factory=Reading)
+
+    @property
+    def is_pair(self) -> bool:
+        return len(self.paths) == 2 and all(map(_is_picture, self.paths))
+
+    @property
+    def is_one_frame(self) -> bool:
+        return self.is_pair or (len(self.paths) == 1 and not _is_sequence(self.paths[0]))
+
+    @property
+    def are_several(self) -> bool:
+        return len(self.paths) > 1 and not self.is_pair
+
+    def check(self) -> None:
+        """Refuse arguments that cannot be meant."""
+        for path in self.paths:
+            if not path.exists():
+                raise InputError(f"{path}: no such file or folder; check the path.")
+        if self.are_several and (picture := next(filter(_is_picture, self.paths), None)):
+            raise InputError(
+                f"{picture}: is one picture among {len(self.paths)} inputs. Give one colour file "
+                "and its depth file, or put many pairs in a folder as rgb/ and depth/."
+            )
+        if self.is_one_frame and (self.reading.color_topic or self.reading.depth_topic):
+            raise InputError(f"{self.paths[0]}: has no topics; leave out the topic options.")
+
+    def absolute(self) -> "Sources":
+        """The same sources for a process that has another working folder."""
+        camera = self.reading.camera
+        if camera is not None and Path(camera).exists():
+            camera = str(Path(camera).absolute())
+        paths = tuple(path.absolute() for path in self.paths)
+        return Sources(paths, replace(self.reading, camera=camera))
+
+    def jobs(self, identity: str) -> Iterator[Job]:
+        """A job for each frame, and a failed one for a source that cannot be listed to its end."""
+        for path, folder in self._folders():
+            failure = Job(path.name)
+            with failure.attempt():
+                for pending in self._frames(path):
+                    yield self._job(pending, folder, identity)
+            if failure.error is not None:
+                yield failure
+
+    def _frames(self, path: Path) -> Iterator[PendingFrame]:
+        if not self.is_pair:
+            return list_frames(path, **asdict(self.reading))
+        camera, unit = self.reading.camera, self.reading.depth_unit
+        return iter([pending_pair(path, self.paths[1], camera, depth_unit=unit)])
+
+    def _job(self, pending: PendingFrame, folder: Path, identity: str) -> Job:
+        job = Job(pending.name, folder, pending)
+        camera = self.reading.camera
+        # A calibration file counts by its state among `files`, however its path is spelled.
+        is_file = camera is not None and Path(camera) in pending.files
+        reading = replace(self.reading, camera=None) if is_file else self.reading
+        # A file that is gone is the reader's to report.
+        states = [file_state(file) for file in pending.files if file.exists()]
+        job.key = digest(identity, pending.name, reading, states)
+        return job
+
+    def _folders(self) -> list[tuple[Path, Path]]:
+        """Each source with a folder of its own: as much of the end of its path as sets it apart."""
+        if not self.are_several:
+            return [(self.paths[0], Path())]
+        sources = {path.resolve(): path for path in self.paths}
+        for length in range(1, max(len(place.parts) for place in sources) + 1):
+            folders = [Path(*place.parts[1:][-length:]) for place in sources]
+            if max(Counter(str(folder).casefold() for folder in folders).values()) == 1:
+                break
+        return list(zip(sources.values(), folders, strict=True))
+
+
+def _is_sequence(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() in _RECORDINGS
+
+
+def _is_picture(path: Path) -> bool:
+    return not _is_sequence(path) and path.suffix.lower() != ".pcd"

@@ -1,0 +1,94 @@
+"""The work on a frame: read, segment, encode. Local, live and cluster runs all call these."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from depthsight.frame import Frame
+from depthsight.model import Model, load
+from depthsight.pipeline.job import Job
+from depthsight.pipeline.outputs import encode_outputs
+from depthsight.pipeline.record import describe
+from depthsight.pipeline.settings import Settings
+
+if TYPE_CHECKING:
+    from depthsight.objects.gallery import Gallery
+
+_CUDA_BATCH = 32
+
+
+class Stages:
+    """Loads the model for the first frame that needs it, so bad input is refused sooner."""
+
+    def __init__(self, settings: Settings, model: Model | None = None) -> None:
+        self.settings = settings
+        self.batch = 1 if settings.device == "cpu" else _CUDA_BATCH
+        if model is not None:
+            self.model = model
+
+    @cached_property
+    def model(self) -> Model:
+        s = self.settings
+        return load(
+            s.model, classes=s.classes, device=s.device, threads=s.threads, backbone=s.backbone
+        )
+
+    @cached_property
+    def gallery(self) -> "Gallery | None":
+        if self.settings.gallery is None:
+            return None
+        from depthsight.objects.gallery import Gallery
+
+        return Gallery(self.settings.gallery)
+
+    def warm_up(self) -> None:
+        """Load and compile now, so that a live camera's first frame does not wait for it."""
+        self.segment([Job("blank", frame=Frame(np.zeros((480, 640, 3), np.uint8)))])
+
+    def read(self, job: Job) -> Job:
+        """Decode the input. Safe on any thread."""
+        if job.open and job.pending is not None:
+            with job.attempt():
+                job.frame = job.pending.read()
+                if job.frame.name != job.name:
+                    job.frame = replace(job.frame, name=job.name)
+        return job
+
+    def segment(self, jobs: Sequence[Job]) -> Sequence[Job]:
+        """Run the networks on a batch, from one thread at a time."""
+        todo = [(job, job.frame) for job in jobs if job.open and job.frame is not None]
+        if not todo:
+            return jobs
+        model, gallery = self.model, self.gallery
+        height, up = self.settings.camera_height, self.settings.up
+        if len(todo) > 1:
+            # Whatever stops the batch is raised again below, by the frame that caused it.
+            with suppress(Exception):
+                scenes = model.segment_many([f for _, f in todo], camera_height=height, up=up)
+                for (job, _), scene in zip(todo, scenes, strict=True):
+                    job.scene = scene
+        for job, frame in todo:
+            with job.attempt():
+                job.scene = job.scene or model.segment(frame, camera_height=height, up=up)
+                if gallery is not None:
+                    job.objects = gallery.name_objects(job.scene)
+        return jobs
+
+    def encode(self, job: Job) -> Job:
+        """Make the record and the files' content. Safe on any thread."""
+        if job.open and job.scene is not None:
+            with job.attempt():
+                if job.objects is None and self.settings.objects:
+                    job.objects = job.scene.objects
+                job.files = encode_outputs(job.scene, job.objects or (), self.settings)
+                named = self.settings.gallery is not None
+                job.record = describe(job.scene, job.objects, named=named) | {"frame": job.title}
+        return job
+
+    def all(self, jobs: Sequence[Job]) -> list[Job]:
+        """Every stage in turn, on the calling thread."""
+        return [self.encode(job) for job in self.segment([self.read(job) for job in jobs])]

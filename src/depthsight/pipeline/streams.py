@@ -1,0 +1,38 @@
+"""Ordered streams of work that hold only a few items at a time."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice, repeat, takewhile
+from typing import TypeVar
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+def threaded(work: Callable[[T], U], items: Iterable[T], threads: int, ahead: int) -> Generator[U]:
+    """`map` on a pool of threads, at most `ahead` items before the consumer."""
+    pool = ThreadPoolExecutor(threads, "depthsight")
+    running: deque[Future[U]] = deque()
+    try:
+        for item in items:
+            running.append(pool.submit(work, item))
+            while running and (len(running) > ahead or running[0].done()):
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def prefetched(items: Iterable[T], ahead: int) -> Iterator[T]:
+    """`items`, which hold no None, drawn on a thread of their own."""
+    drawn = threaded(lambda source: next(source, None), repeat(iter(items)), 1, ahead)
+    return takewhile(lambda item: item is not None, drawn)  # type: ignore[arg-type]
+
+
+def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """Lists of `size` items; the last may be shorter."""
+    source = iter(items)
+    while batch := list(islice(source, size)):
+        yield batch

@@ -1,0 +1,70 @@
+"""One picture of a whole scene: colour, depth, height and labels, with a legend."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from depthsight.frame import Array, Size
+from depthsight.geometry.points import resize_nearest
+from depthsight.scene import Scene, SceneObject
+from depthsight.viz import pictures
+
+_SIDE = 640
+_BOX = (255, 255, 255)
+
+
+def summary_picture(scene: Scene, objects: Sequence[SceneObject] = ()) -> Array:
+    """Four panels of a fixed size. `objects` are boxed in the colour panel, with their names."""
+    frame = scene.frame
+    scale = _SIDE / max(frame.size)
+    size = max(1, round(frame.size[0] * scale)), max(1, round(frame.size[1] * scale))
+    rgb = cv2.resize(frame.rgb, size, interpolation=cv2.INTER_AREA)
+    labels = resize_nearest(scene.labels, size)
+    tinted = pictures.overlay_picture(rgb, labels, scene.class_names)
+    sheet = [
+        ("Colour and objects" if objects else "Colour", _with_boxes(rgb, objects, scale)),
+        _depth_panel(scene, size),
+        _height_panel(scene, size),
+        ("Labels", pictures.with_names(tinted, labels, scene.class_names)),
+    ]
+    return pictures.panels(dict(sheet), pictures.label_legend(labels, scene.class_names))
+
+
+def _depth_panel(scene: Scene, size: Size) -> tuple[str, Array]:
+    if scene.frame.depth is None or not scene.frame.depth.any():
+        return "Depth: none", _blank(size)
+    depth = resize_nearest(scene.frame.depth, size)
+    near, far = pictures.depth_range(depth)
+    return f"Depth: {near:.1f} m (yellow) to {far:.1f} m (violet)", pictures.depth_picture(depth)
+
+
+def _height_panel(scene: Scene, size: Size) -> tuple[str, Array]:
+    if scene.height is None:
+        measured = scene.frame.depth is not None and scene.frame.camera is not None
+        cause = "the floor is not seen" if measured else "it needs depth and a calibration"
+        return f"Height: unknown, as {cause}", _blank(size)
+    title = (
+        f"Height: 0 (blue) to {pictures.TOP_HEIGHT} m (red); "
+        f"camera at {scene.floor.camera_height:.2f} m"
+    )
+    return title, pictures.height_picture(resize_nearest(scene.height, size))
+
+
+def _blank(size: Size) -> Array:
+    return np.full((size[1], size[0], 3), 225, np.uint8)
+
+
+def _with_boxes(rgb: Array, objects: Sequence[SceneObject], scale: float) -> Array:
+    boxed = rgb.copy()
+    corners = [[round(value * scale) for value in thing.box] for thing in objects]
+    for x0, y0, x1, y1 in corners:
+        cv2.rectangle(boxed, (x0, y0), (x1 - 1, y1 - 1), _BOX)
+    image = Image.fromarray(boxed)
+    for (x, y, _, _), thing in zip(corners, objects, strict=True):
+        if thing.name is not None:
+            y = max(0, y - 23)
+            image.paste(_BOX, (x, y, x + pictures.text_width(thing.name) + 6, y + 23))
+            pictures.draw_text(image, (x + 3, y), thing.name)
+    return np.asarray(image)
