@@ -1,90 +1,150 @@
 """Reading frames from a pair of files, a folder, a recording or a cloud."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import cv2
-import numpy as np
-
 from depthsight.errors import InputError
 from depthsight.frame import Array, Camera, Frame, Size
-from depthsight.geometry.points import resize_nearest
+from depthsight.io.calibration import CameraSpec, calibration_file, load_calibration
+from depthsight.io.colour import KEYS as COLOUR_KEYS
+from depthsight.io.colour import to_rgb
+from depthsight.io.depth import KEYS as DEPTH_KEYS
+from depthsight.io.depth import parse_unit, to_metres
+from depthsight.io.images import read_image
+from depthsight.io.limits import as_path, check_file
+from depthsight.io.pair import Pair
+from depthsight.io.pending import PendingFrame
+from depthsight.io.rig import choose_rig
 
-CameraSpec = Camera | Path | str | Sequence[float] | None
+__all__ = [
+    "CameraSpec",
+    "PendingFrame",
+    "list_frames",
+    "pending_pair",
+    "read_camera",
+    "read_colour",
+    "read_depth",
+    "read_frame",
+    "read_frames",
+]
 
-
-@dataclass(frozen=True)
-class PendingFrame:
-    """A frame that is not decoded yet: small, picklable and safe to read on any thread."""
-
-    name: str
-    files: tuple[Path, ...]
-    read: Callable[[], Frame]
-
-
-def read_colour(path: str | Path) -> Array:
-    """(H, W, 3) uint8 RGB."""
-    image = cv2.imread(str(path), cv2.IMREAD_COLOR)
-    if image is None:
-        raise InputError(f"{path}: not a picture; give a PNG or JPEG file.")
-    return cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
-
-
-def read_depth(path: str | Path, depth_unit: str | float | None = None) -> Array:
-    """(H, W) float32 metres; holes are 0."""
-    raw = cv2.imread(str(path), cv2.IMREAD_UNCHANGED)
-    if raw is None or raw.dtype != np.uint16:
-        raise InputError(f"{path}: not a depth picture; give a 16-bit PNG file.")
-    raw[raw == 65535] = 0
-    per_metre = {None: 1000, "mm": 1000, "m": 1, "tum": 5000}.get(depth_unit, depth_unit)
-    return raw.astype(np.float32) / np.float32(per_metre)
+_ROS2 = (".db3", ".mcap")
 
 
-def read_camera(camera: CameraSpec, size: Size) -> Camera | None:
-    """The camera of a picture of `size`, from a file, "fx,fy,cx,cy" or four numbers."""
-    if camera is None or isinstance(camera, Camera):
-        return camera
-    if not isinstance(camera, str | Path):
-        return Camera(*camera)
-    if not Path(camera).exists():
-        return Camera(*map(float, str(camera).split(",")))
-    k = np.loadtxt(camera)
-    return Camera(k[0, 0], k[1, 1], k[0, 2], k[1, 2])
+def read_frame(
+    rgb: str | Path,
+    depth: str | Path | None = None,
+    camera: CameraSpec = None,
+    *,
+    depth_unit: str | float | None = None,
+) -> Frame:
+    """Read one frame, as one pinhole image at the colour picture's size.
+
+    Args:
+        rgb: a colour picture, or an organised `.pcd` cloud.
+        depth: 16-bit PNG or PGM, or TIFF, EXR, PFM, NPY or NPZ. It may be smaller than the colour.
+        camera: a calibration file, "fx,fy,cx,cy", those four numbers, a 3x3 matrix or a `Camera`,
+            for either picture. Lens distortion and a depth scale in the file are used.
+        depth_unit: "mm", "cm", "m", "tum", "sun3d", "kinect-raw", or the units in a metre. By
+            default the calibration's, or else millimetres for integers and metres for floats.
+
+    Raises:
+        InputError: the files cannot be read, or cannot be one frame.
+    """
+    return pending_pair(rgb, depth, camera, depth_unit=depth_unit).read()
 
 
-def read_frame(rgb, depth=None, camera=None, *, depth_unit=None, name=None) -> Frame:
-    """Read one frame."""
-    colour = read_colour(rgb)
-    size = colour.shape[1], colour.shape[0]
-    metres = None if depth is None else resize_nearest(read_depth(depth, depth_unit), size)
-    return Frame(
-        colour,
-        metres,
-        read_camera(camera, size),
-        name=name or Path(rgb).stem,
-        unit_assumed=depth_unit is None,
+def read_frames(
+    path: str | Path,
+    camera: CameraSpec = None,
+    *,
+    depth_unit: str | float | None = None,
+    color_topic: str | None = None,
+    depth_topic: str | None = None,
+) -> Iterator[Frame]:
+    """Read the frames of a folder, a `.bag`, `.db3` or `.mcap` recording or a cloud, one by one.
+
+    `camera` and `depth_unit` are as in `read_frame`, and replace what the source says. The topics
+    of a recording are found if they are not given. A bad frame raises `InputError`; to go on past
+    it, use `list_frames`.
+    """
+    listed = list_frames(
+        path, camera, depth_unit=depth_unit, color_topic=color_topic, depth_topic=depth_topic
     )
-
-
-def pending_pair(rgb, depth=None, camera=None, *, depth_unit=None) -> PendingFrame:
-    """A pair of files, to be read later."""
-    files = tuple(Path(path) for path in (rgb, depth) if path is not None)
-    read = partial(read_frame, rgb, depth, camera, depth_unit=depth_unit)
-    return PendingFrame(Path(rgb).stem, files, read)
+    return (pending.read() for pending in listed)
 
 
 def list_frames(
-    path, camera=None, *, depth_unit=None, color_topic=None, depth_topic=None
+    path: str | Path,
+    camera: CameraSpec = None,
+    *,
+    depth_unit: str | float | None = None,
+    color_topic: str | None = None,
+    depth_topic: str | None = None,
 ) -> Iterator[PendingFrame]:
-    """The frames of a folder, in order, without decoding them."""
-    for rgb in sorted((Path(path) / "rgb").iterdir()):
-        depth = Path(path) / "depth" / f"{rgb.stem}.png"
-        yield pending_pair(rgb, depth, camera, depth_unit=depth_unit)
+    """The frames of `read_frames`, not decoded yet. A recording's hold their messages' bytes."""
+    source, unit = as_path(path), parse_unit(depth_unit)
+    load_calibration(camera)  # a bad one is refused once, not with every frame
+    if not source.is_dir():
+        check_file(source)
+    if recording := _recording(source):
+        from depthsight.io.bags import bag_frames
+
+        return bag_frames(recording, camera, unit, color_topic, depth_topic)
+    if color_topic or depth_topic:
+        raise InputError(f"{source}: only a recording has topics; leave the topic options out.")
+    if source.is_dir():
+        from depthsight.io.folders import folder_frames
+
+        return folder_frames(source, camera, unit)
+    return iter([pending_pair(source, None, camera, depth_unit=depth_unit)])
 
 
-def read_frames(path, camera=None, **options) -> Iterator[Frame]:
-    """Read the frames of a folder one at a time."""
-    for pending in list_frames(path, camera, **options):
-        yield pending.read()
+def pending_pair(
+    rgb: str | Path,
+    depth: str | Path | None = None,
+    camera: CameraSpec = None,
+    *,
+    depth_unit: str | float | None = None,
+) -> PendingFrame:
+    """The frame of `read_frame`, not decoded yet."""
+    path, unit = as_path(rgb), parse_unit(depth_unit)
+    if _recording(path):
+        raise InputError(f"{path}: a recording holds many frames; give it alone, to read_frames.")
+    if path.suffix.lower() != ".pcd":
+        return Pair(
+            path.stem, path, None if depth is None else as_path(depth), camera, unit
+        ).pending()
+    if depth is not None:
+        raise InputError(f"{path}: a cloud holds its own depth; leave {depth} out.")
+    from depthsight.io.pcd import read_cloud
+
+    files = tuple(filter(None, (path, calibration_file(camera))))
+    return PendingFrame(path.stem, files, partial(read_cloud, path, path.stem, camera, unit))
+
+
+def read_colour(path: str | Path) -> Array:
+    """A colour file as (H, W, 3) uint8 RGB."""
+    return to_rgb(read_image(as_path(path), COLOUR_KEYS), path)
+
+
+def read_depth(path: str | Path, depth_unit: str | float | None = None) -> Array:
+    """A depth file as (H, W) float32 metres, with 0 in holes."""
+    return to_metres(read_image(as_path(path), DEPTH_KEYS), path, parse_unit(depth_unit)).metres
+
+
+def read_camera(camera: CameraSpec, size: Size) -> Camera | None:
+    """The intrinsics of a picture of `size` (width, height), without its lens distortion."""
+    intrinsics = choose_rig(load_calibration(camera), size, None).colour
+    return intrinsics.fitted(size).camera if intrinsics else None
+
+
+def _recording(path: Path) -> Path | None:
+    """`path` if it is a recording: a file, or the folder that ROS 2 writes."""
+    if not path.is_dir():
+        return path if path.suffix.lower() in (".bag", *_ROS2) else None
+    if (path / "metadata.yaml").is_file():
+        parts = (part for suffix in _ROS2 for part in path.glob(f"*{suffix}*"))
+        return path if next(parts, None) else None
+    return None

@@ -1,0 +1,147 @@
+"""A calibration file as nested names and values, whatever its syntax."""
+
+import json
+import math
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from depthsight.errors import InputError
+from depthsight.io.limits import check_file, parsing
+
+SUFFIXES = (".yaml", ".yml", ".json", ".txt", ".csv", ".xml", ".mat", ".npy", ".npz", ".ini")
+MAX_BYTES = 16 * 2**20
+_MAX_YAML = 2**20  # its parser is a hundred times slower than JSON's
+_MAX_ARRAY = 1024  # values; larger arrays in the same file are pictures or poses
+_NUMBER = r"[-+]?(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?\d++)?"
+_TOKEN = re.compile(
+    rf"^\s*+\[(?P<section>[A-Za-z][^\]\n]*+)\]|\d++x\d++|(?P<number>{_NUMBER}|\b(?:nan|inf)\b)"
+    r"|(?P<word>[^\W\d][\w.]*+(?: [A-Za-z]++\b)?)",
+    re.MULTILINE,
+)
+_FIELD = re.compile(r"f[xy]?|[cp][xy]|pp[xy]|k[1-6]|p[12]|w|h|width|height", re.IGNORECASE)
+
+
+def numbers_in(text: str) -> list[float] | None:
+    """The numbers of a text that holds nothing else but separators and brackets."""
+    words = re.split(r"[\s,;\[\]()]+", text)
+    try:
+        return [float(word) for word in words if word]
+    except ValueError:
+        return None
+
+
+def load_tree(path: Path) -> Any:
+    """Dictionaries and lists whose leaves are numbers, arrays or text."""
+    check_file(path)
+    with parsing(path, "a calibration", "Mend it, or give the four numbers fx,fy,cx,cy."):
+        with path.open("rb") as file:
+            start = file.read(8)
+        if start.startswith(b"MATLAB") or path.suffix.lower() == ".mat":
+            return _load_matlab(path)
+        _check_length(path, path.stat().st_size, MAX_BYTES)
+        if start.startswith((b"\x93NUMPY", b"PK\x03\x04")):
+            return _load_numpy(path)
+        return _load_text(path, path.read_text("utf-8-sig"))
+
+
+def _check_length(path: Path, length: int, limit: int) -> None:
+    if length > limit:
+        raise InputError(
+            f"{path}: {length / 2**20:.1f} MB is past the limit of {limit // 2**20} MB for such "
+            "a calibration; give a file that holds the camera alone."
+        )
+
+
+def _load_matlab(path: Path) -> Any:
+    from scipy.io import loadmat, matlab, whosmat
+
+    if matlab.matfile_version(path)[0] == 2:
+        raise InputError(f"{path}: this is a MATLAB 7.3 file; save it again with '-v7'.")
+    small = [name for name, shape, _ in whosmat(path) if math.prod(shape) <= _MAX_ARRAY]
+    return loadmat(path, variable_names=small, simplify_cells=True)
+
+
+def _load_numpy(path: Path) -> Any:
+    loaded = np.load(path, mmap_mode="r")
+    if isinstance(loaded, np.ndarray):
+        return np.array(loaded)
+    with loaded:
+        small = [x.filename for x in loaded.zip.infolist() if x.file_size <= 8 * _MAX_ARRAY]
+        return {name.removesuffix(".npy"): loaded[name] for name in small}
+
+
+def _load_text(path: Path, text: str) -> Any:
+    start = text.lstrip()
+    if start.startswith("<"):
+        from xml.etree import ElementTree
+
+        return _from_xml(ElementTree.fromstring(start))
+    if re.match(r'\[?\s*\{\s*"', start):
+        return json.loads(text)
+    if re.search(r"^[ \t]*+['\"{]*+[\w.]++['\"]?[ \t]*+:", text, re.MULTILINE):
+        tree = _load_yaml(path, text)
+        if isinstance(tree, dict | list):
+            return tree
+    _check_length(path, len(text), _MAX_YAML)
+    return _load_labelled(text)
+
+
+def _from_xml(element: Any) -> Any:
+    return {child.tag: _from_xml(child) for child in element} or (element.text or "")
+
+
+def _load_yaml(path: Path, text: str) -> Any:
+    """The first document, with every value as text. None if this is no YAML after all."""
+    import yaml
+
+    text = re.sub(r"^%YAML.*", "", text, flags=re.MULTILINE).expandtabs(4)
+    text = re.sub(r"^( *+[\w.]++ *+:)(?=[^\s:])", r"\1 ", text, flags=re.MULTILINE)  # OpenCV's way
+    documents = re.split(r"^---.*", text, flags=re.MULTILINE)
+    first = next((x for x in documents if re.search(r"^ *+[^#\s].*:", x, re.MULTILINE)), "")
+    _check_length(path, len(first), _MAX_YAML)
+    try:
+        return yaml.load(first, yaml.BaseLoader)
+    except yaml.YAMLError:
+        if path.suffix.lower() in (".yaml", ".yml"):
+            raise
+        return None
+
+
+def _load_labelled(text: str) -> dict[str, Any]:
+    """Bare matrices, `fx = 525` lines, tables with a header, and INI files.
+
+    Numbers belong to the label before them; a row of labels shares out as many numbers.
+    """
+    text = _with_decimal_points(re.sub(r"(#|%|//).*", "", text))
+    runs: list[tuple[str, list[str], list[float]]] = [("", [], [])]
+    for token in _TOKEN.finditer(text):
+        section, labels, values = runs[-1]
+        if token["number"]:
+            values.append(float(token["number"]))
+        elif token["section"]:
+            runs.append((token["section"], [], []))
+        elif word := token["word"]:
+            words = word.split() if _FIELD.fullmatch(word.split()[0]) else [word]
+            if values:
+                runs.append((section, words, []))
+            else:
+                labels.extend(words)
+    tree: dict[str, Any] = {}
+    for section, labels, values in runs:
+        fields = tree.setdefault(section, {})
+        header = labels[-len(values) :]
+        if len(header) == len(values) and any(map(_FIELD.fullmatch, header)):
+            fields.update(zip(header, values, strict=True))
+        elif values:
+            fields.setdefault(labels[-1] if labels else "", values)
+    return tree
+
+
+def _with_decimal_points(text: str) -> str:
+    """Commas are decimal where something else separates numbers and none has two of them."""
+    if re.search(r"\d\.\d|,\d++,\d|\d, ", text) or not re.search(r"\d\"?[; \t]+\"?[-\d]", text):
+        return text
+    return re.sub(r"(?<=\d),(?=\d)", ".", text)

@@ -1,0 +1,209 @@
+"""From stored depth values to metres: units, holes, and what the values themselves give away."""
+
+import math
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from depthsight.errors import InputError
+from depthsight.frame import Array
+
+Unit: TypeAlias = float | str
+"""Units a metre, or the name of an encoding that is not a scale."""
+
+KEYS = ("depth",)
+MILLIMETRES, TUM = 1000.0, 5000.0
+SUN3D, KINECT_RAW = "sun3d", "kinect-raw"
+_NAMES: dict[str, Unit] = {
+    **dict.fromkeys(("mm", "millimetres", "millimeters"), MILLIMETRES),
+    **dict.fromkeys(("cm", "centimetres", "centimeters"), 100.0),
+    **dict.fromkeys(("m", "metres", "meters"), 1.0),
+    **{"tum": TUM, SUN3D: SUN3D, KINECT_RAW: KINECT_RAW},
+}
+_HOW_TO_STATE = "--depth-unit (depth_unit= in Python)"
+_HOW_TO_EXPORT = (
+    "Export the depth itself, as a 16-bit PNG in millimetres (cv2.imwrite of the camera's uint16 "
+    "array, with no colouring or scaling) or as a float NPY, TIFF or EXR in metres."
+)
+
+# The first Kinect measures an 11-bit disparity d, and metres = _KINECT_GAIN / (_KINECT_ZERO - d).
+_KINECT_GAIN, _KINECT_ZERO, _KINECT_HOLE = 351.3, 1092.5, 2047
+_KINECT_WIDTH = 640
+_FULL_SCALE = 65535
+_BACKGROUND = 1e7  # renderers write 1e10 or the largest float where they hit nothing
+_MOST_METRES = 100  # floats with a larger median are not metres
+_NEAREST_SCENE = 0.25  # metres; a unit that brings the median nearer is no candidate
+_ENOUGH_LEVELS = 32  # fewer different values show a pattern by chance
+
+
+@dataclass(frozen=True, eq=False)
+class Depth:
+    """(H, W) float32 metres with 0 in holes, and whether its unit had to be assumed."""
+
+    metres: Array
+    assumed: bool
+
+
+def parse_unit(unit: str | float | None) -> Unit | None:
+    """A user's `--depth-unit`."""
+    if unit is None:
+        return None
+    text = str(unit).strip().lower().replace("_", "-")
+    if text in _NAMES:
+        return _NAMES[text]
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 1 <= number <= 1e6:
+        hint = f" For {text} m a unit, that is {1 / number:g}." if 1e-6 <= number < 1 else ""
+        raise InputError(
+            f"{_HOW_TO_STATE} is {unit!r}; give mm, cm, m, tum, sun3d, kinect-raw, or the units in "
+            f"a metre, from 1 to 1000000.{hint}"
+        )
+    return number
+
+
+def to_metres(
+    pixels: Array,
+    name: object,
+    unit: Unit | None = None,
+    stated: float | None = None,
+    usual: float = MILLIMETRES,
+) -> Depth:
+    """Decode depth.
+
+    Args:
+        unit: the user's word, which always holds.
+        stated: the units a metre that a calibration or a recording gives.
+        usual: the units a metre to assume for integers, if they show nothing else.
+    """
+    values = _one_channel(pixels, name)
+    if unit is not None:
+        return Depth(_decode(values, unit, name), assumed=False)
+    sample = values[:: max(1, len(values) // 120), :: max(1, values.shape[1] // 160)]
+    sample = sample[_measured(sample)]
+    if sample.size == 0:
+        return Depth(_decode(values, stated or usual, name), assumed=stated is None)
+    if values.dtype.kind == "f" and np.median(sample) < _MOST_METRES:
+        _refuse_normalised(values, sample, name)  # a stated scale is that of the integers
+        return Depth(_decode(values, 1.0, name), assumed=True)
+    if stated is not None:
+        return Depth(_decode(values, stated, name), assumed=False)
+    guess = _infer_unit(sample, values.shape[1], usual, name)
+    return Depth(_decode(values, guess, name), assumed=True)
+
+
+def _one_channel(pixels: Array, name: object) -> Array:
+    if pixels.ndim == 3:
+        first, others = pixels[..., 0], np.moveaxis(pixels[..., 1:3], 2, 0)
+        repeated = all(np.array_equal(first, other, equal_nan=True) for other in others)
+        if not repeated and (pixels.itemsize == 1 or others.any()):
+            raise InputError(
+                f"{name}: this is a colour or false-colour picture, and holds no distances. "
+                + _HOW_TO_EXPORT
+            )
+        pixels = first
+    if pixels.itemsize == 1:
+        raise InputError(f"{name}: an 8-bit picture of depth holds no distances. {_HOW_TO_EXPORT}")
+    return pixels
+
+
+def _measured(values: Array) -> Array:
+    measured: Array = values > 0
+    if values.dtype == np.float16:
+        return measured & (values < np.finfo(np.float16).max)
+    if values.dtype == np.int16:
+        return measured & (values < np.iinfo(np.int16).max)
+    measured &= values != _FULL_SCALE
+    if values.itemsize > 2:
+        measured &= values < _BACKGROUND
+    if values.dtype.kind == "f":
+        measured &= np.abs(values - _FULL_SCALE / MILLIMETRES) > 1e-4
+    return measured
+
+
+def _decode(values: Array, unit: Unit, name: object) -> Array:
+    values = np.where(_measured(values), values, 0)
+    if not isinstance(unit, str):
+        return np.divide(values, np.float32(unit), dtype=np.float32)
+    if values.max() > _FULL_SCALE or (values.dtype.kind == "f" and (values % 1).any()):
+        raise InputError(
+            f"{name}: {unit} depth is 16-bit integers, and these values are not; "
+            f"correct {_HOW_TO_STATE}."
+        )
+    bits = values.astype(np.uint16)
+    if unit == SUN3D:
+        return np.divide((bits >> 3) | (bits << 13), np.float32(MILLIMETRES), dtype=np.float32)
+    if bits.max() > _KINECT_HOLE and bits.byteswap().max() <= _KINECT_HOLE:
+        bits = bits.byteswap()
+    if bits.max() > _KINECT_HOLE:
+        raise InputError(
+            f"{name}: raw Kinect disparity ends at {_KINECT_HOLE}, and these values reach "
+            f"{bits.max()}; correct {_HOW_TO_STATE}."
+        )
+    gap = np.float32(_KINECT_ZERO) - bits
+    metres = np.zeros(bits.shape, np.float32)
+    return np.divide(_KINECT_GAIN, gap, out=metres, where=(bits > 0) & (gap > 0))
+
+
+def _refuse_normalised(values: Array, sample: Array, name: object) -> None:
+    if sample.max() <= 1 and sample.min() < 1 and values[_measured(values)].max() == 1:
+        raise InputError(
+            f"{name}: the values end at exactly 1, as depth scaled for display does. "
+            f"{_HOW_TO_EXPORT} If they are metres, say m with {_HOW_TO_STATE}."
+        )
+
+
+def _infer_unit(sample: Array, width: int, usual: float, name: object) -> Unit:
+    """Decode what cannot be mistaken, and refuse what looks like another scale than `usual`."""
+    if sample.dtype.kind == "f" and (sample % 1).any():
+        return MILLIMETRES
+    ordered = np.sort(sample.astype(np.int32))
+    levels = ordered[np.diff(ordered, prepend=0) > 0]
+    if len(levels) < _ENOUGH_LEVELS:
+        return usual
+    divisor = int(np.gcd.reduce(levels))
+    if levels[-1] <= 255 or divisor in (256, 257):
+        raise InputError(
+            f"{name}: only 8 of these bits are used, as in a picture of depth. {_HOW_TO_EXPORT} "
+            f"If they are distances, state their unit with {_HOW_TO_STATE}."
+        )
+    if levels[-1] == _KINECT_HOLE and levels[-2] < _KINECT_ZERO + 50:
+        return KINECT_RAW
+    median = int(ordered[len(ordered) // 2])
+    if usual == MILLIMETRES and median > 8000 * _NEAREST_SCENE and _rotated(levels):
+        return SUN3D
+    scale = _kinect_scale(levels) if width == _KINECT_WIDTH else None
+    if scale is None and divisor in (4, 5, 10) and median > divisor * 1000 * _NEAREST_SCENE:
+        scale = divisor * MILLIMETRES
+    if scale not in (None, usual):
+        raise InputError(
+            f"{name}: the steps between these values suggest {scale:g} units a metre, not "
+            f"{usual:g}. State the unit with --depth-unit {scale:g} (depth_unit= in Python), "
+            f"or --depth-unit {usual:g} if the median distance really is {median / usual:.1f} m."
+        )
+    return usual
+
+
+def _rotated(levels: Array) -> bool:
+    """SUN3D moves the top three bits of millimetres, which are 0 up to 8.19 m, to the bottom."""
+    low = levels & 7
+    return bool(levels[-1] <= _FULL_SCALE and np.mean(low == 0) > 0.5 and np.mean(low <= 2) > 0.97)
+
+
+def _kinect_scale(levels: Array) -> float | None:
+    """The units a metre, if the levels are those of a first Kinect or its kin.
+
+    Its levels are evenly spaced in inverse depth, by a step that the hardware fixes.
+    """
+    clear = np.diff(levels) >= 4  # rounding hides smaller steps
+    steps = -np.diff(1 / levels)[clear]
+    if len(steps) < _ENOUGH_LEVELS or np.mean(clear) < 0.5:
+        return None
+    low, middle, high = np.sort(steps)[[len(steps) // 5, len(steps) // 2, len(steps) * 3 // 4]]
+    if high > 1.2 * low:
+        return None
+    scale = 1 / (middle * _KINECT_GAIN)
+    return next((x for x in (MILLIMETRES, TUM, 8000.0, 1e4) if abs(scale / x - 1) < 0.07), None)

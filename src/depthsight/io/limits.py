@@ -1,0 +1,65 @@
+"""What every reader shares: the limits, and turning a parser's failure into one message."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from depthsight.errors import DepthsightError, InputError
+from depthsight.frame import MAX_PIXELS, Size
+
+MAX_SIDE = 32_000  # OpenCV remaps nothing longer
+MAX_CHANNELS = 4
+
+
+def show(size: Size) -> str:
+    """A size as messages give it."""
+    return f"{size[0]}x{size[1]}"
+
+
+def check_size(name: object, width: int, height: int) -> None:
+    """Refuse a picture by the size in its header."""
+    if min(width, height) < 1:
+        raise InputError(f"{name}: the picture is {width}x{height}, so empty; export it again.")
+    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
+        raise InputError(
+            f"{name}: {width}x{height} is past the limit of {MAX_PIXELS // 10**6} megapixels "
+            f"and {MAX_SIDE:,} pixels a side; scale it down."
+        )
+
+
+def as_path(path: object) -> Path:
+    """`path` as a Path, if it is one."""
+    try:
+        return Path(path)  # type: ignore[arg-type]
+    except TypeError:
+        raise InputError(
+            f"Got a {type(path).__name__} in place of a path; for arrays, use "
+            "Frame(rgb, depth, camera)."
+        ) from None
+
+
+def check_file(path: Path) -> None:
+    """Refuse a path that is missing, a folder or an empty file."""
+    with parsing(path, "a file"):
+        if path.is_dir():
+            raise InputError(f"{path}: this is a folder; name a file in it.")
+        if not path.exists():
+            raise InputError(f"{path}: no such file; check the path.")
+        if path.stat().st_size == 0:
+            raise InputError(f"{path}: the file is empty; copy or export it again.")
+
+
+@contextmanager
+def parsing(
+    name: object, kind: str, remedy: str = "It may be cut off or damaged; copy or export it again."
+) -> Iterator[None]:
+    """Blame the file for any failure in the block, since decoders raise every kind of error."""
+    try:
+        yield
+    except DepthsightError:
+        raise
+    except PermissionError as error:
+        raise InputError(f"{name}: no permission to read it; change its rights.") from error
+    except Exception as error:
+        cause = " ".join(str(error).split())[:160].rstrip(".") or type(error).__name__
+        raise InputError(f"{name}: cannot be read as {kind} ({cause}). {remedy}") from error

@@ -1,0 +1,81 @@
+"""One frame from a colour file and a depth file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from depthsight.errors import InputError
+from depthsight.frame import Array, Frame
+from depthsight.io import colour, depth
+from depthsight.io.calibration import CameraSpec, calibration_file, load_calibration
+from depthsight.io.images import quarter_turns, read_image
+from depthsight.io.intrinsics import same_shape
+from depthsight.io.pending import PendingFrame
+from depthsight.io.rig import choose_rig, size_of
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """The files of a frame, and what is known about them.
+
+    Attributes:
+        unit: the user's depth unit.
+        usual: the units a metre that the folder's layout implies.
+    """
+
+    name: str
+    rgb: Path
+    depth: Path | None
+    camera: CameraSpec
+    unit: "depth.Unit | None"
+    usual: float = 1000.0
+    stamp_ns: int | None = None
+
+    def pending(self) -> PendingFrame:
+        """This frame, to be read later."""
+        files = (self.rgb, self.depth, calibration_file(self.camera))
+        return PendingFrame(self.name, tuple(filter(None, files)), self.read)
+
+    def read(self) -> Frame:
+        """Decode both files, and bring them to one pinhole image."""
+        calibration = load_calibration(self.camera)
+        pixels = read_image(self.rgb, colour.KEYS)
+        values = None if self.depth is None else read_image(self.depth, depth.KEYS)
+        self._check_order(pixels, values)
+        rgb = self._upright(colour.to_rgb(pixels, self.rgb), values)
+        sizes = size_of(rgb), None if values is None else size_of(values)
+        rig = choose_rig(calibration, *sizes, self.rgb)
+        decoded = None
+        if values is not None:
+            decoded = depth.to_metres(values, self.depth, self.unit, rig.depth_scale, self.usual)
+        return Frame(
+            *rig.combine(rgb, decoded.metres if decoded else None, self.depth),
+            None if self.stamp_ns is None else self.stamp_ns / 10**9,
+            name=self.name,
+            stamp_ns=self.stamp_ns,
+            unit_assumed=bool(decoded and decoded.assumed),
+        )
+
+    def _check_order(self, pixels: Array, values: Array | None) -> None:
+        if not colour.could_be_depth(pixels):
+            return
+        if values is None or np.array_equal(pixels, values, equal_nan=True):
+            raise InputError(
+                f"{self.rgb}: one channel of {pixels.dtype} looks like depth, not colour; "
+                "give the colour picture first and the depth second."
+            )
+        if not colour.could_be_depth(values) and (values.itemsize == 1 or np.ptp(values, 2).any()):
+            raise InputError(
+                f"{self.rgb} looks like depth and {self.depth} like colour, so they are swapped; "
+                "give the colour picture first and the depth second."
+            )
+
+    def _upright(self, rgb: Array, values: Array | None) -> Array:
+        """Depth and intrinsics describe the stored pixels, so EXIF counts only if they do not."""
+        if values is None:
+            turn = self.camera is None
+        else:
+            size, wanted = size_of(rgb), size_of(values)
+            turn = not same_shape(size, wanted) and same_shape(size[::-1], wanted)
+        return np.ascontiguousarray(np.rot90(rgb, quarter_turns(self.rgb))) if turn else rgb
