@@ -1,7 +1,9 @@
 """Loading a model, and running it on frames."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import groupby, islice
 from pathlib import Path
 
 from depthsight.errors import InputError, ModelError, needs_extra
@@ -9,8 +11,10 @@ from depthsight.frame import Array, Frame
 from depthsight.geometry.floor import Mount
 from depthsight.models import labels
 from depthsight.models.card import Card, ClassSet, find_model
-from depthsight.models.prediction import Prediction, Segmenter
+from depthsight.models.prediction import BatchSegmenter, Prediction, Segmenter
 from depthsight.scene import Scene, SceneObject
+
+_BATCH_THREADS = 4
 
 
 class Model:
@@ -45,9 +49,18 @@ class Model:
         camera_height: float | None = None,
         up: Sequence[float] | Array | None = None,
     ) -> Iterator[Scene]:
-        """Label frames in order."""
-        for frame in frames:
-            yield self.segment(frame, camera_height=camera_height, up=up)
+        """Label frames in order. On CUDA they go in batches, so it reads some frames ahead."""
+        segmenter = self.segmenter
+        if not isinstance(segmenter, BatchSegmenter) or segmenter.batch == 1:
+            yield from (self.segment(frame, camera_height=camera_height, up=up) for frame in frames)
+            return
+        mount = Mount.checked(camera_height, up)
+        with ThreadPoolExecutor(_BATCH_THREADS) as pool:
+            for _, alike in groupby(frames, lambda frame: frame.size):
+                while batch := list(islice(alike, segmenter.batch)):
+                    yield from pool.map(
+                        self.scene, batch, segmenter.predict_many(batch, mount, pool)
+                    )
 
     def scene(self, frame: Frame, prediction: Prediction, classes: ClassSet | None = None) -> Scene:
         """The scene of a prediction, in this model's classes or in another of its card's sets."""

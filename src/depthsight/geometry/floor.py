@@ -51,6 +51,7 @@ class Mount:
                 f"The camera height is {camera_height}; give metres above the floor, "
                 f"over 0 and at most {_DEEPEST:g}."
             )
+        camera_height = None if camera_height is None else float(camera_height)
         if up is None:
             return cls(camera_height)
         vector = np.asarray(up, np.float64)
@@ -84,21 +85,21 @@ def find_floor(
     """
     mount = mount or Mount()
     samples = _sample(surface, vote)
-    up = mount.up if mount.up is not None else _voted_up(samples)
-    if up is None:
-        up = estimate_up(samples.normals)
-    if up is None:
-        return mount.unseen(), None
-    if mount.camera_height is not None:
-        there = np.abs(up @ samples.points + mount.camera_height) < 0.08
-        seen = np.count_nonzero(there & (up @ samples.normals > _LEVEL)) >= samples.enough
-        plane = _lowest_plane(samples, up, mount.up is None) if mount.up is None else None
-        up = plane[0] if plane else up
-        return Floor(bool(seen or plane), float(mount.camera_height), up), up
-    plane = _lowest_plane(samples, up, mount.up is None)
-    if plane is None:
+    up, plane = mount.up, None
+    if up is not None:
+        plane = _lowest_plane(samples, up, may_tilt=False)
+    else:
+        # A shiny floor's own normals can be far off; then the rest of the room knows better.
+        for guess in (_voted_up, _room_up):
+            if plane is None and (up := guess(samples)) is not None:
+                plane = _lowest_plane(samples, up, may_tilt=True)
+    if plane is not None:
+        return Floor(True, mount.camera_height or plane[1], plane[0]), plane[0]
+    if up is None or mount.camera_height is None:
         return mount.unseen(), up
-    return Floor(True, plane[1], plane[0]), plane[0]
+    there = np.abs(up @ samples.points + mount.camera_height) < 0.08
+    seen = np.count_nonzero(there & (up @ samples.normals > _LEVEL)) >= samples.enough
+    return Floor(bool(seen), mount.camera_height, up), up
 
 
 def _sample(surface: Surface, vote: Array | None) -> _Samples:
@@ -122,6 +123,10 @@ def _voted_up(samples: _Samples) -> Array | None:
     return refine_up(samples.normals, dominant_normal(voted))
 
 
+def _room_up(samples: _Samples) -> Array | None:
+    return estimate_up(samples.normals)
+
+
 def _lowest_plane(samples: _Samples, up: Array, may_tilt: bool) -> tuple[Array, float] | None:
     """Up and the camera's height for the lowest level surface that passes for a floor."""
     along = up.astype(np.float32)
@@ -132,9 +137,9 @@ def _lowest_plane(samples: _Samples, up: Array, may_tilt: bool) -> tuple[Array, 
     weights = None if samples.vote is None else samples.vote[level]
     counts = np.bincount((drop[level] / _BIN).astype(np.intp), weights)
     support = np.convolve(counts, [0.5, 1, 1, 1, 1, 1, 0.5])[3:-3]
-    needed = max(samples.enough * (1 if weights is None else _MIN_VOTE), 0.0)
+    needed = samples.enough
     if weights is not None:
-        needed = max(needed, 0.1 * support.max())
+        needed = max(_MIN_VOTE * needed, 0.1 * support.max())
     supported = np.flatnonzero(support >= needed)
     if len(supported) == 0:
         return None
@@ -176,7 +181,7 @@ def _fit_plane(
 
 
 def _cannot_be_a_table(points: Array, height: float, level_above: Array, total: int) -> bool:
-    low, high = np.percentile(points, [2, 98], axis=1)
+    low, high = np.percentile(points, [0.5, 99.5], axis=1)
     carries_a_table = np.count_nonzero(level_above > 0.35) > 0.1 * total
     return bool(
         height > _HIGHER_THAN_OVER_A_TABLE

@@ -1,7 +1,9 @@
 """What every kind of segmenter gives back."""
 
+from collections.abc import Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from depthsight.frame import Array, Frame
 from depthsight.geometry.floor import Floor, Mount
@@ -27,4 +29,20 @@ class Segmenter(Protocol):
 
     def predict(self, frame: Frame, mount: Mount) -> Prediction:
         """Score one frame."""
+        ...
+
+
+@runtime_checkable
+class BatchSegmenter(Protocol):
+    """A segmenter that may be quicker on several frames at once."""
+
+    @property
+    def batch(self) -> int:
+        """How many frames it is worth giving at once."""
+        ...
+
+    def predict_many(
+        self, frames: Sequence[Frame], mount: Mount, pool: Executor
+    ) -> list[Prediction]:
+        """Score frames of one size, doing each frame's own work on `pool`."""
         ...

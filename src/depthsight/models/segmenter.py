@@ -1,5 +1,10 @@
 """The token segmenter: colour votes for the floor, geometry fits it, and the head joins both."""
 
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Executor
+from itertools import repeat
+from typing import Any
+
 import cv2
 import numpy as np
 
@@ -20,15 +25,30 @@ class TokenSegmenter:
         self.tokens: int = card.preprocessing["tokens"]
         self.engine = engine
 
+    @property
+    def batch(self) -> int:
+        return self.engine.batch
+
     def picture(self, frame: Frame) -> Array:
         """The backbone's input for a frame."""
         return inputs.colour_input(frame.rgb, inputs.choose_grid(frame.size, self.tokens))
 
     def predict(self, frame: Frame, mount: Mount) -> Prediction:
-        picture = self.picture(frame)
-        tokens, probe = self.engine.encode(picture[None])
-        cues, floor = observe(frame, picture, probe[0], mount)
-        return Prediction(self.engine.decode(tokens, cues[None])[0], floor)
+        return self._predict([frame], mount, map)[0]
+
+    def predict_many(
+        self, frames: Sequence[Frame], mount: Mount, pool: Executor
+    ) -> list[Prediction]:
+        return self._predict(frames, mount, pool.map)
+
+    def _predict(
+        self, frames: Sequence[Frame], mount: Mount, each: Callable[..., Iterable[Any]]
+    ) -> list[Prediction]:
+        pictures = np.stack(list(each(self.picture, frames)))
+        tokens, probes = self.engine.encode(pictures)
+        cues, floors = zip(*each(observe, frames, pictures, probes, repeat(mount)), strict=True)
+        scores = self.engine.decode(tokens, np.stack(cues) if len(cues) > 1 else cues[0][None])
+        return list(map(Prediction, scores, floors))
 
 
 def observe(frame: Frame, picture: Array, probe: Array, mount: Mount) -> tuple[Array, Floor]:

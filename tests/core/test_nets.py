@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+import torch
+from rooms import Box, render
+from torch import nn
+
+from depthsight.geometry.points import unproject
+from depthsight.models.backbone import SMALL
+from depthsight.models.embedder import Embedder
+from depthsight.models.int8 import quantise_layer
+from depthsight.models.runtime import compile_graph
+from depthsight.models.weights import for_grid, vit_weights
+from depthsight.nets.graph import save_graph
+from depthsight.nets.merge import merge_tokens, spread
+from depthsight.nets.tokens import fill
+from depthsight.nets.vit import CropEmbedder, Dense
+from depthsight.training.augment import View
+
+
+def test_twins_are_merged_and_nothing_is_lost():
+    x = torch.randn(2, 21, 64, generator=torch.Generator().manual_seed(0))
+    x[:, [2, 4, 8, 10, 20]] = x[:, [1, 1, 13, 7, 19]]
+    merged, slot = merge_tokens(x, prefix=1, percent=25)
+    assert merged.shape == (2, 16, 64)
+    assert (slot[:, 0] == 0).all()
+    torch.testing.assert_close(spread(merged, slot), x)
+
+
+def test_an_int8_graph_does_the_stated_arithmetic_without_overflow(tmp_path):
+    rng = np.random.default_rng(0)
+    weight = rng.choice([-1.0, 1.0], (16, 64, 1, 1)).astype(np.float32)
+    weight[0] = 1  # with the largest inputs, 8-bit weights would saturate here without VNNI
+    bias = rng.normal(size=16).astype(np.float32)
+    ranges = np.array([[-2.0] * 64, [4 / 255] * 64, [0.1] * 64], np.float32)
+    levels = rng.integers(0, 256, (1, 9, 64))
+    levels[0, 0] = 255
+    x = (ranges[0] + levels * ranges[1]).astype(np.float32)
+
+    save_graph(nn.Sequential(Dense(64, 16)), {"x": torch.from_numpy(x)}, ["y"], tmp_path / "g.onnx")
+    tensors = {"0.weight": weight, "0.bias": bias, "0.ranges": ranges}
+    network = compile_graph(tmp_path / "g.onnx", lambda: tensors, {"x": x.shape})
+    int8 = quantise_layer(weight, bias, ranges)
+    stated = levels @ int8.weight[:, :, 0, 0].T * int8.scale + int8.bias
+    assert network(x + ranges[1] / 3)[0] == pytest.approx(stated, abs=1e-3)
+    assert stated == pytest.approx(x @ weight[:, :, 0, 0].T + bias, abs=1e-3)
+
+
+def test_the_shipped_embedder_graph_is_the_pytorch_network():
+    crop = render([Box((0, 2), (1, 1, 1))], size=(112, 112)).frame.rgb[None]
+    net, weights = CropEmbedder(SMALL).eval(), for_grid(vit_weights(SMALL), (8, 8))
+    fill(net, weights)
+    expected = net(torch.from_numpy(crop), torch.from_numpy(weights["position"]))
+    assert Embedder().embed(crop) == pytest.approx(expected.detach().numpy(), abs=2e-3)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_turned_view_keeps_its_points_where_they_were(seed):
+    room = render(size=(640, 480))
+    view = View.random(room.frame, (560, 420), np.random.default_rng(seed))
+    depth = view.depth(room.frame.depth, (160, 120))
+    points = np.einsum("ij,jhw->hwi", view.rotation, unproject(depth, view.camera((160, 120))))
+    on_floor = view.labels((room.ids == 0).astype(np.uint8), (160, 120)) == 1
+    assert on_floor.any()
+    assert np.abs(points[on_floor] @ room.up + room.camera_height).max() < 0.01
