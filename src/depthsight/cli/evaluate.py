@@ -61,8 +61,8 @@ def evaluate(
         precision=precision,
         backbone=backbone,
     )
-    split = split or _default_split(data, loaded.card)
-    names = data.split(split)[::every]
+    split, names = _choose_frames(data, loaded.card, split)
+    names = names[::every]
     out.mkdir(parents=True, exist_ok=True)
     for note in data.notes:
         typer.echo(note, err=True)
@@ -83,11 +83,13 @@ def evaluate(
         typer.echo(f"{title}\n\n{report.as_text(result)}\nSaved {', '.join(map(str, files))}")
 
 
-def _default_split(data: "StoredDataset", card: "Card") -> str:
-    if data.test:
-        return "test"
-    trained_here = card.recipe.get("dataset") == data.identity
-    return "validation" if trained_here or data.listed_validation else "all"
+def _choose_frames(data: "StoredDataset", card: "Card", split: str | None) -> tuple[str, list[str]]:
+    """The split's name and frames. A model that was trained on this data knows what it held out."""
+    held = card.recipe.get("held_out") if card.recipe.get("dataset") == data.identity else None
+    if split is None:
+        has_validation = held is not None or data.listed_validation
+        split = "test" if data.test else "validation" if has_validation else "all"
+    return split, held if held is not None and split == "validation" else list(data.split(split))
 
 
 def _save_paper_figure(scene: "Scene", truth: "Array", out: Path) -> Path:

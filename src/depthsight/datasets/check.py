@@ -1,16 +1,17 @@
 """Reading many frames ahead of their use, and naming every faulty file among them."""
 
+import zlib
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 
 from depthsight.datasets.labelled import StoredDataset
 from depthsight.errors import InputError
-from depthsight.frame import Array
+from depthsight.frame import Array, Size
 from depthsight.geometry.floor import Mount
 from depthsight.models.prediction import Segmenter
 from depthsight.progress import track
@@ -19,6 +20,15 @@ T = TypeVar("T")
 
 _READERS, _AHEAD = 2, 4
 _UNIT_FRAMES = 7
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    """A frame's size, its count of pixels for each id from void on, and a checksum of it all."""
+
+    size: Size
+    pixels: Array
+    checksum: int
 
 
 def read_all(read: Callable[[str], T], names: Sequence[str], description: str) -> Iterator[T]:
@@ -43,14 +53,18 @@ def read_all(read: Callable[[str], T], names: Sequence[str], description: str) -
         raise InputError(*faults)
 
 
-def count_pixels(dataset: StoredDataset, names: Sequence[str]) -> Array:
-    """Check every file of these frames, and return (frames, ids) pixel counts with void first."""
-    ids = len(dataset.classes) + 1
+def survey(dataset: StoredDataset, names: Sequence[str]) -> dict[str, Summary]:
+    """Check every file of these frames, and sum up each frame."""
 
-    def count(name: str) -> Array:
-        return np.bincount(dataset.read(name).labels.ravel(), minlength=ids)
+    def summarise(name: str) -> Summary:
+        sample = dataset.read(name)
+        frame, checksum = sample.frame, 0
+        for part in (frame.rgb, frame.depth, sample.labels, repr(frame.camera).encode()):
+            checksum = checksum if part is None else zlib.crc32(bytes(part), checksum)
+        pixels = np.bincount(sample.labels.ravel(), minlength=len(dataset.classes) + 1)
+        return Summary(frame.size, pixels, checksum)
 
-    return np.array(list(read_all(count, names, "Checking"))).reshape(-1, ids)
+    return dict(zip(names, read_all(summarise, names, "Checking"), strict=True))
 
 
 def check_unit(dataset: StoredDataset, names: Sequence[str], segmenter: Segmenter) -> None:

@@ -39,7 +39,7 @@ class CocoLabels:
 
     def __init__(self, paths: Sequence[Path], colours: FileIndex, listed: ClassList | None) -> None:
         self.pictures: dict[str, _Picture] = {}
-        self._paths = [*paths, *([listed.path] if listed else [])]
+        self._source = paths[0]
         names = {plain_name(name): name for name in (listed.names if listed else ())}
         for path in paths:
             try:
@@ -63,15 +63,11 @@ class CocoLabels:
         boxes = sum(not shape.get("segmentation") for shape in shapes)
         self.notes = [f"{boxes} annotations have no outline and are left out."] if boxes else []
 
-    def files(self, name: str) -> list[Path]:
-        """The files that a frame's labels come from."""
-        return self._paths
-
     def read(self, name: str, size: Size | None) -> Array:
         """(H, W) uint8 ids for a colour picture of `size`; nothing if that is not known."""
         if name not in self.pictures:
             raise InputError(
-                f"{self._paths[0]}: has no image {name!r}; label it, or take it off the list."
+                f"{self._source}: has no image {name!r}; label it, or take it off the list."
             )
         picture = self.pictures[name]
         if size is None:

@@ -9,13 +9,18 @@ from typing import Any
 from depthsight.datasets import layout
 from depthsight.datasets.coco import CocoLabels
 from depthsight.datasets.dataset import Sample
-from depthsight.datasets.index import ARRAYS, PICTURES, FileIndex
+from depthsight.datasets.index import FileIndex, without_suffix
 from depthsight.datasets.labelled import StoredDataset
 from depthsight.datasets.lists import read_class_list, read_frame_list
 from depthsight.datasets.masks import MaskFolder
 from depthsight.datasets.nyuv2 import coarser_sets
 from depthsight.errors import InputError
-from depthsight.io.read import CameraSpec, read_colour, read_frame
+from depthsight.frame import Array
+from depthsight.geometry.registration import undistort_depth
+from depthsight.io.calibration import CameraSpec, load_calibration
+from depthsight.io.depth import parse_unit
+from depthsight.io.read import read_colour, read_frame
+from depthsight.io.rig import choose_rig, size_of
 
 _SPLIT_FILES = ("train|training", "val|valid|validation", "test|testing")
 
@@ -39,11 +44,14 @@ class FolderDataset(StoredDataset):
         self.path, self._depth_unit = root, depth_unit
         self._camera = parts.camera() if camera is None else camera
         self._colours = FileIndex(colour)
-        self._depths = FileIndex(depth, PICTURES | ARRAYS) if depth else None
+        self._depths = FileIndex(depth) if depth else None
         self._labels = _open_labels(parts, self._colours, classes)
         self.classes = self._labels.classes
         self.coarser = coarser_sets(self.classes)
-        self.unit_assumed = depth is not None and depth_unit is None
+        self._calibration = load_calibration(self._camera)
+        cameras = self._calibration.entries if self._calibration else ()
+        stated = parse_unit(depth_unit) is not None or any(c.depth_scale for c in cameras)
+        self.unit_assumed = depth is not None and not stated
         self.train, self.listed_validation, self.test = self._splits(parts)
         notes = list(self._labels.notes)
         if depth is None:
@@ -51,10 +59,6 @@ class FolderDataset(StoredDataset):
         elif self._camera is None:
             notes.append("There is no calibration (camera.yaml or --camera), so no height is used.")
         self.notes = tuple(notes)
-
-    def files(self, name: str) -> list[Path]:
-        found = [self._colours.find(name), self._depth_file(name), self._camera]
-        return [path for path in found if isinstance(path, Path)] + self._labels.files(name)
 
     def read(self, name: str) -> Sample:
         faults: list[str] = []
@@ -73,11 +77,19 @@ class FolderDataset(StoredDataset):
         if frame:
             size = frame.size
         elif colour and (rgb := attempt(read_colour, colour)) is not None:
-            size = rgb.shape[1::-1]
+            size = size_of(rgb)
         labels = attempt(self._labels.read, name, size)
         if faults:
             raise InputError("\n".join(dict.fromkeys(faults)))
-        return Sample(replace(frame, name=name, unit_assumed=False), labels)
+        frame = replace(frame, name=name, unit_assumed=False)
+        return Sample(frame, self._undistorted(labels, colour))
+
+    def _undistorted(self, labels: Array, colour: Path) -> Array:
+        """Labels are drawn on the stored picture, and a frame is a pinhole image."""
+        stated = choose_rig(self._calibration, size_of(labels), None, colour).colour
+        if stated is None or not (any(stated.distortion) or stated.fisheye):
+            return labels
+        return undistort_depth(labels, stated.fitted(size_of(labels)))
 
     def _colour_file(self, name: str) -> Path:
         return _needed(self._colours, name, "colour picture")
@@ -124,7 +136,7 @@ def _needed(index: FileIndex, name: str, what: str) -> Path:
     path = index.find(name)
     if path is None:
         raise InputError(
-            f"{index.folder / name}{'' if Path(name).suffix in PICTURES else '.png'}: missing; "
+            f"{index.folder / without_suffix(name)}.png: missing; "
             f"add this {what}, or remove the frame and its labels."
         )
     return path

@@ -1,14 +1,12 @@
 """Finds a frame's file in a folder, by the names that tools and people give to it."""
 
 import re
-from collections.abc import Collection, Iterator
-from pathlib import Path, PurePosixPath
+from collections.abc import Iterator
+from pathlib import Path
 from urllib.parse import unquote
 
 from depthsight.errors import InputError
-
-PICTURES = frozenset({".png", ".jpg", ".jpeg", ".webp", ".bmp", ".tif", ".tiff", ".ppm", ".pgm"})
-ARRAYS = frozenset({".exr", ".npy", ".npz"})
+from depthsight.io.images import SUFFIXES
 
 _ROLE = r"(?:rgb|colou?r|depth|masks?|labels?)"
 _ROLE_AFFIX = re.compile(rf"^{_ROLE}[._-]?(?=\d)|[._-]{_ROLE}$")
@@ -16,20 +14,20 @@ _UPLOAD_PREFIX = re.compile(r"[0-9a-f]{8}(__|-)")  # Label Studio puts up to two
 
 
 class FileIndex:
-    """The files in and below a folder. `0007`, `7.png`, `0007_mask.PNG` and `rgb/0007` all match.
+    """The pictures in and below a folder. `0007`, `7.png`, `0007_mask.PNG` and `rgb/7` all match.
 
     Attributes:
         names: each file's path from the folder without its suffix, in natural order.
     """
 
-    def __init__(self, folder: Path, suffixes: Collection[str] = PICTURES) -> None:
+    def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.names: dict[Path, str] = {}
         self._by_name: dict[str, list[Path]] = {}
         self._by_key: dict[str, list[Path]] = {}
         for path in sorted(folder.rglob("*"), key=_natural):
             inside = path.relative_to(folder)
-            if path.suffix.lower() in suffixes and not any(p[0] == "." for p in inside.parts):
+            if path.suffix.lower() in SUFFIXES and not any(p[0] == "." for p in inside.parts):
                 name = self.names[path] = inside.with_suffix("").as_posix()
                 self._by_name.setdefault(name, []).append(path)
                 for tail in _tails(name):
@@ -45,8 +43,7 @@ class FileIndex:
         return found[0] if found else None
 
     def _alike(self, name: str) -> Iterator[list[Path]]:
-        path = PurePosixPath(name.replace("\\", "/"))
-        bare = str(path.with_suffix("") if path.suffix.lower() in PICTURES else path)
+        bare = without_suffix(name.replace("\\", "/"))
         for spelling in (bare, unquote(bare).rpartition("?d=")[2]):
             for tail in _tails(spelling):
                 for alias in _without_uploads(tail):
@@ -56,6 +53,12 @@ class FileIndex:
                         found = [p for p in found if _key(self.names[p]) == _key(alias)]
                     if found:
                         yield [p for p in found if self.names[p] == alias] or found
+
+
+def without_suffix(name: str) -> str:
+    """A name without a picture's suffix; other dots are part of it."""
+    stem, dot, suffix = name.rpartition(".")
+    return stem if dot + suffix.lower() in SUFFIXES else name
 
 
 def _tails(name: str) -> Iterator[str]:

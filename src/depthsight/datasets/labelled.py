@@ -1,6 +1,5 @@
-"""What `open_dataset` gives: a data set that also knows its files, its splits and its doubts."""
+"""What `open_dataset` gives: a data set that also knows its splits and its doubts."""
 
-from abc import abstractmethod
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -28,10 +27,6 @@ class StoredDataset(Dataset):
     listed_validation: tuple[str, ...] = ()
     unit_assumed: bool = False
     notes: tuple[str, ...] = ()
-
-    @abstractmethod
-    def files(self, name: str) -> Iterable[Path]:
-        """The files that a frame is read from."""
 
     def split(self, which: str) -> tuple[str, ...]:
         """The frames of one of `SPLITS`. Here "train" leaves out the validation frames."""

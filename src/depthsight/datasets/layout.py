@@ -10,7 +10,7 @@ DEPTH = r"depths?"
 _MASKS = r"(?:labels?|masks?)[_-]?"
 _CLASSES = r"(?:classes|class_names|labels)[_-]?"
 _LIST_SUFFIX = r"\.(?:txt|csv|tsv|json|ya?ml)"
-_CAMERA = r"(?:camera|intrinsics?|calib).*\.(?:txt|json|ya?ml)"
+_CAMERA = r"(?:.*(?:camera|intrinsic|calib).*|(?:cam_)?k)\.(?:txt|csv|json|ya?ml)"
 
 
 class Layout:

@@ -41,10 +41,6 @@ class MaskFolder:
         moved = [f"{named[v]} {v} is {self._ids[v]}" for v in taught if self._ids[v] != v]
         self.notes = [f"Ids run from 1 without gaps, so {', '.join(moved)}."] if moved else []
 
-    def files(self, name: str) -> list[Path]:
-        """The files that a frame's labels come from."""
-        return [path for path in (self.index.find(name), self.list_path) if path]
-
     def read(self, name: str, size: Size | None) -> Array:
         """(H, W) uint8 ids, for a colour picture of `size` if that is known."""
         path = self.index.find(name)
@@ -113,8 +109,12 @@ def _first_value(listed: ClassList, masks: Iterable[Path]) -> int:
     names = listed.names
     if is_void(names[0]):
         return 0
-    last = len([name for name in names if not is_void(name)])
-    both_voids = None
+    if misplaced := next(filter(is_void, names), None):
+        raise InputError(
+            f"{listed.path}: {misplaced!r} is not the first line, so the ids are unclear; "
+            f'put it first, remove it, or number the lines as the masks do: "1 {names[0]}".'
+        )
+    last, both_voids = len(names), None
     for path in masks:
         with suppress(InputError):  # the check names it
             values = read_mask(path, last)

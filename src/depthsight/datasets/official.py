@@ -36,9 +36,6 @@ class OfficialNyuv2(StoredDataset):
                 raise ValueError("images, depths and labels differ in shape")
         self.train, self.test = _read_splits(path.with_name(SPLITS_NAME), count)
 
-    def files(self, name: str) -> tuple[Path, ...]:
-        return (self.path,)
-
     def read(self, name: str) -> Sample:
         with self._opened() as file:
             rgb, depth, raw = (

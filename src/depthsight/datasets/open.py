@@ -62,9 +62,6 @@ class Regrouped(StoredDataset):
         self.train, self.test = source.train, source.test
         self.listed_validation = source.listed_validation
 
-    def files(self, name: str) -> list[Path]:
-        return list(self._source.files(name))
-
     def read(self, name: str) -> Sample:
         sample = self._source.read(name)
         return replace(sample, labels=self._ids.take(sample.labels))
