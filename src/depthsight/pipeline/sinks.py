@@ -1,7 +1,7 @@
 """Outputs that take every frame of a run in turn: a ROS 2 recording and the viewer."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
@@ -46,18 +46,17 @@ class Destination:
 
     def open_sinks(self, stack: ExitStack, class_names: Sequence[str]) -> list[Sink]:
         """The sinks that were asked for; `stack` closes them."""
-        sinks: list[Sink] = []
+        opened: list[AbstractContextManager[Sink]] = []
         if self.mcap is not None:
             from depthsight.io.mcap_writer import open_mcap
 
-            sinks.append(
-                stack.enter_context(open_mcap(self.mcap, class_names, palette(class_names)))
-            )
-        if self.view or self.rrd is not None:
-            from depthsight.viz.viewer import open_viewer
+            opened.append(open_mcap(self.mcap, class_names, palette(class_names)))
+        if self.rrd is not None or self.view:
+            from depthsight.viz.viewer import live_view, saved_view
 
-            sinks.append(stack.enter_context(open_viewer(class_names, self.rrd, live=self.view)))
-        return sinks
+            opened += [saved_view(self.rrd, class_names)] if self.rrd else []
+            opened += [live_view(class_names)] if self.view else []
+        return [stack.enter_context(sink) for sink in opened]
 
 
 def feed(sinks: Sequence[Sink], job: Job) -> None:

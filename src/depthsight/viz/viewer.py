@@ -1,0 +1,186 @@
+"""Showing a run in Rerun: colour, labels, the cloud, the floor and the objects' named boxes."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from depthsight.errors import InputError, needs_extra
+from depthsight.files import whole_file
+from depthsight.frame import Array, Frame
+from depthsight.io.ply import labelled_points
+from depthsight.io.poses import camera_from_box, camera_from_floor, quaternion
+from depthsight.viz.palette import palette
+from depthsight.viz.pictures import encode_picture
+
+Show = Callable[[Frame, Array, Mapping[str, Any]], None]
+
+_HOST = "127.0.0.1"
+_START_SECONDS = _FLUSH_SECONDS = 30
+_MOST_POINTS = 320 * 240
+_LEVEL_CAMERA = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
+_FLOOR_LINES = [
+    *([(x, -3, 0), (x, 3, 0)] for x in np.arange(0, 6.1, 0.5)),
+    *([(0, y, 0), (6, y, 0)] for y in np.arange(-3, 3.1, 0.5)),
+]
+
+
+@contextmanager
+def saved_view(path: Path, class_names: Sequence[str]) -> Iterator[Show]:
+    """Yield a function of a frame, its labels and its record. `path` appears at the end, whole."""
+    rr = _rerun()
+    with whole_file(path) as partial:
+        view = _View(rr, rr.FileSink(partial), class_names)
+        try:
+            yield view.show
+        finally:
+            view.stream.disconnect()
+
+
+@contextmanager
+def live_view(class_names: Sequence[str]) -> Iterator[Show]:
+    """Like `saved_view`, into a new window. It outlives the run, and the run outlives it."""
+    rr = _rerun()
+    window, port = _start_window()
+    view = _View(rr, rr.GrpcSink(f"rerun+http://{_HOST}:{port}/proxy"), class_names)
+
+    def show(frame: Frame, labels: Array, record: Mapping[str, Any]) -> None:
+        if window.poll() is None:
+            view.show(frame, labels, record)
+
+    try:
+        yield show
+    finally:
+        with suppress(RuntimeError):
+            view.stream.flush(timeout_sec=_FLUSH_SECONDS if window.poll() is None else 0)
+        view.stream.disconnect()
+
+
+def _rerun() -> Any:
+    """Rerun has no switch for analytics but the user's own file, yet sends none if CI is set."""
+    os.environ["CI"] = "1"
+    os.environ.pop("FORCE_RERUN_ANALYTICS", None)
+    with needs_extra("view", "The viewer"):
+        import rerun
+    return rerun
+
+
+def window_command(port: int) -> list[str]:
+    """The viewer's command line; it listens on this machine only."""
+    options = "--bind", _HOST, "--port", str(port), "--hide-welcome-screen", "--memory-limit", "25%"
+    return [sys.executable, "-m", "rerun_cli", *options]
+
+
+def _start_window() -> tuple[subprocess.Popen[bytes], int]:
+    advice = "Save the view with --rrd FILE, and open that where there is a screen."
+    if sys.platform == "linux" and not (os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY")):
+        raise InputError(f"--view: there is no display. {advice}")
+    with socket.create_server((_HOST, 0)) as probe:
+        port = probe.getsockname()[1]
+    with tempfile.TemporaryFile() as log:
+        window = subprocess.Popen(
+            window_command(port),
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,  # so that Ctrl-C stops the run and leaves the window
+        )
+        deadline = time.monotonic() + _START_SECONDS
+        while window.poll() is None and time.monotonic() < deadline:
+            with suppress(OSError), socket.create_connection((_HOST, port), 1):
+                return window, port
+            time.sleep(0.05)
+        window.kill()
+        log.seek(0)
+        said = log.read().decode(errors="replace").strip().rpartition("\n")[2]
+    raise InputError(f"--view: Rerun's window did not open ({said}). {advice}")
+
+
+class _View:
+    """The world stands on the floor under the camera, as the grid does."""
+
+    def __init__(self, rr: Any, sink: Any, class_names: Sequence[str]) -> None:
+        self.rr, self.class_names, self.colours = rr, class_names, palette(class_names)
+        self.frames = 0
+        self.stream = rr.RecordingStream("depthsight")
+        self.stream.set_sinks(sink, default_blueprint=_layout())
+        classes = [(i, name, self.colours[i].tolist()) for i, name in enumerate(class_names)]
+        self.stream.log("/", rr.AnnotationContext(classes), static=True)
+        self.stream.log("world", rr.ViewCoordinates.FLU, static=True)
+
+    def show(self, frame: Frame, labels: Array, record: Mapping[str, Any]) -> None:
+        self.stream.set_time("frame", sequence=self.frames)
+        if frame.timestamp is None:
+            self.stream.disable_timeline("time")
+        else:
+            self.stream.set_time("time", timestamp=frame.timestamp)
+        self.frames += 1
+        objects = record["objects"] or []
+        self._pictures(frame, labels, objects)
+        self._floor(record["floor"])
+        self._cloud(frame, labels)
+        self._boxes(objects)
+
+    def _pictures(self, frame: Frame, labels: Array, objects: list[Any]) -> None:
+        rr, log = self.rr, self.stream.log
+        jpeg = encode_picture(frame.rgb, ".jpg")
+        log("picture/colour", rr.EncodedImage(contents=jpeg, media_type="image/jpeg"))
+        log("picture/labels", rr.SegmentationImage(labels, opacity=0.55))
+        corners = np.reshape([thing["box"] for thing in objects], (-1, 4))
+        boxes = rr.Boxes2D(array=corners, array_format=rr.Box2DFormat.XYXY, **_names(objects))
+        log("picture/objects", boxes)
+
+    def _floor(self, floor: Mapping[str, Any]) -> None:
+        """Without a floor the camera is drawn level at the origin, over nothing."""
+        rr, log = self.rr, self.stream.log
+        pose = camera_from_floor(floor)
+        camera = _LEVEL_CAMERA if pose is None else np.linalg.inv(pose)
+        log("world/camera", rr.Transform3D(translation=camera[:3, 3], mat3x3=camera[:3, :3]))
+        lines = [] if pose is None else _FLOOR_LINES
+        log("world/floor", rr.LineStrips3D(lines, colors=(150, 220, 160), radii=0.002))
+
+    def _cloud(self, frame: Frame, labels: Array) -> None:
+        points = labelled_points(frame, labels, _MOST_POINTS)
+        ids = np.ascontiguousarray(points["label"])
+        tinted = points["rgb"] // 2 + self.colours.take(ids, 0) // 2
+        cloud = self.rr.Points3D(points["xyz"], colors=tinted, class_ids=ids, show_labels=False)
+        self.stream.log("world/camera/cloud", cloud)
+
+    def _boxes(self, objects: list[Any]) -> None:
+        posed = [(x, pose) for x in objects if (pose := camera_from_box(x)) is not None]
+        boxes = self.rr.Boxes3D(
+            centers=np.reshape([thing["position"] for thing, _ in posed], (-1, 3)),
+            sizes=np.reshape([thing["size"] for thing, _ in posed], (-1, 3)),
+            quaternions=np.reshape([quaternion(pose) for _, pose in posed], (-1, 4)),
+            **_names([thing for thing, _ in posed]),
+        )
+        self.stream.log("world/camera/objects", boxes)
+
+
+def _names(objects: list[Any]) -> dict[str, Any]:
+    return {
+        "labels": [thing["name"] or thing["class"] for thing in objects],
+        "class_ids": [thing["label"] for thing in objects],
+        "show_labels": True,
+    }
+
+
+def _layout() -> Any:
+    from rerun import blueprint as b
+
+    colour = "picture/colour"
+    pictures = b.Vertical(
+        b.Spatial2DView(name="Objects", origin="picture", contents=[colour, "picture/objects"]),
+        b.Spatial2DView(name="Labels", origin="picture", contents=[colour, "picture/labels"]),
+    )
+    eye = b.EyeControls3D(position=(-1.0, -0.8, 2.2), look_target=(2.0, 0, 0.4), eye_up=(0, 0, 1))
+    world = b.Spatial3DView(name="Scene", origin="world", line_grid=False, eye_controls=eye)
+    return b.Blueprint(b.Horizontal(pictures, world, column_shares=[2, 3]), collapse_panels=True)
