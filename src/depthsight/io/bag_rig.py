@@ -95,7 +95,7 @@ def _info_topic(bag: Bag, stream: Stream) -> str | None:
     topics = sorted(topic for topic, kind in bag.topics.items() if kind == CAMERA_INFO)
     if sdk := _SDK_STREAM.match(stream.topic):
         return next((topic for topic in topics if topic.startswith(f"{sdk[0]}/")), None)
-    image = re.sub(r"/compressed(Depth)?$", "", stream.topic)
+    image = stream.image_topic
     ranked = []
     for topic in topics:
         parent = topic.rpartition("/")[0]

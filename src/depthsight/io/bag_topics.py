@@ -2,8 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from itertools import islice, product
-from os.path import commonprefix
+from itertools import islice, product, takewhile
 
 from depthsight.errors import InputError
 from depthsight.frame import Size
@@ -14,7 +13,9 @@ from depthsight.io.rig import size_of
 from depthsight.io.ros_images import decode_message
 
 _PROBES = 8  # messages from which a topic's kind and rate are told
+_TRANSPORT = re.compile(r"/compressed(Depth)?$")
 _ALIGNED = re.compile(r"aligned(?!_depth_to_(infra|fisheye))|registered|depth_to_(rgb|colou?r)")
+_DEPTH = re.compile(r"/(aligned_)?depth(\b|_to_|_registered|_image)")
 _NO_DEPTH = re.compile(r"(\b|_)(ir|infra\w*|confidence|disparity|thermal|amplitude|label\w*)(\b|_)")
 _SECOND_BEST = re.compile(r"right|(\b|_)(ir|infra\w*|fisheye\w*|depth)(\b|_)")
 
@@ -36,6 +37,11 @@ class Stream:
     wide: bool = False
     coloured: bool = False
     fault: str | None = None
+
+    @property
+    def image_topic(self) -> str:
+        """The topic without the name of its compression."""
+        return _TRANSPORT.sub("", self.topic)
 
     @property
     def named_aligned(self) -> bool:
@@ -63,14 +69,13 @@ def choose_streams(
         )
     if not depths:  # a depth topic that cannot be used is refused, not passed over
         best = max(colours, key=_colour_rank)
-        depths = [x for x in streams if x != best and re.search(r"/depth\b", x.topic.lower())]
+        depths = [x for x in streams if x != best and _DEPTH.search(x.topic.lower())]
     pairs = [(colour, depth) for colour, depth in product(colours, depths) if colour != depth]
     if not pairs:
         return max(colours, key=_colour_rank), None
     colour, depth = best_pair = max(pairs, key=_pair_rank)
     for rival in pairs:
-        other_camera = rival[0].frame_id != colour.frame_id or rival[0].topic != colour.topic
-        if _pair_rank(rival) == _pair_rank(best_pair) and other_camera and rival[1] != depth:
+        if rival[0] != colour and rival[1] != depth and _pair_rank(rival) == _pair_rank(best_pair):
             raise InputError(
                 f"{bag.path}: it holds several cameras ({_listed(streams)}); choose with "
                 "--color-topic and --depth-topic (color_topic= and depth_topic= in Python)."
@@ -119,6 +124,12 @@ def _listed(streams: list[Stream]) -> str:
     return ", ".join(stream.topic for stream in streams) or "none"
 
 
+def _shared_namespace(first: Stream, second: Stream) -> int:
+    """How many leading parts two topics share, without the last, which names the picture."""
+    parts = zip(*(x.image_topic.split("/")[:-1] for x in (first, second)), strict=False)
+    return sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], parts))
+
+
 def _colour_rank(colour: Stream) -> tuple[bool, ...]:
     topic = colour.topic.lower()
     return colour.coloured, not _SECOND_BEST.search(topic), "compressed" not in topic
@@ -130,7 +141,7 @@ def _pair_rank(pair: tuple[Stream, Stream]) -> tuple[int, ...]:
     return (
         coloured,
         first_choice,
-        len(commonprefix([colour.topic.split("/"), depth.topic.split("/")])),
+        _shared_namespace(colour, depth),
         colour.frame_id == depth.frame_id,
         depth.named_aligned,
         "depth" in depth.topic.lower(),

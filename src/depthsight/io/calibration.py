@@ -44,6 +44,7 @@ _SPELLINGS = {
     "size": "size resolution shape dimension dimensions",
     "distortion": "d kc dist disto coeffs distcoeff distcoeffs distcoef distortion "
     "distortioncoeffs distortioncoefficients distortionparameters",
+    "any scale": "scale",
     "radial": "radialdistortion",
     "tangential": "tangentialdistortion",
     "model": "model distortionmodel distortiontype type",
@@ -56,7 +57,6 @@ _ABOUT_DEPTH = {
     **dict.fromkeys(("depthtocolor", "depthtocolour", "depthtorgb"), "extrinsics"),
     **{"depthunitscalefactor": "scale", "depthshift": "factor", "aligned": "aligned"},
 }
-_MAX_VALUES = 500_000  # YAML aliases let a small file unfold without end
 
 
 class NoCameraError(InputError):
@@ -108,7 +108,7 @@ def load_calibration(camera: CameraSpec) -> Calibration | None:
             raise InputError(f"--camera {camera}: no such file, nor the numbers fx,fy,cx,cy.")
         check_file(path)
         status = path.stat()
-        return _load_file(path, (status.st_ino, status.st_size, status.st_mtime_ns))
+        return _load_file(path, status.st_size, (status.st_ino, status.st_mtime_ns))
     source = "--camera (camera= in Python)"
     if isinstance(camera, Camera):
         return Calibration(source, (Entry(Intrinsics(source, camera)),))
@@ -117,18 +117,18 @@ def load_calibration(camera: CameraSpec) -> Calibration | None:
 
 
 @lru_cache(maxsize=8)
-def _load_file(path: Path, version: tuple[int, ...]) -> Calibration:
+def _load_file(path: Path, length: int, version: tuple[int, ...]) -> Calibration:
     tree = load_tree(path)
     with parsing(path, "a calibration", "Mend it, or give the four numbers fx,fy,cx,cy."):
-        return _interpret(str(path), tree)
+        return _interpret(str(path), tree, length)
 
 
-def _interpret(source: str, tree: Any) -> Calibration:
+def _interpret(source: str, tree: Any, length: int = 0) -> Calibration:
     places: dict[_Place, dict[str, Any]] = {}
     unnamed = []
     for count, (names, value) in enumerate(_leaves(tree, ())):
-        if count > _MAX_VALUES:
-            raise ValueError(f"it has over {_MAX_VALUES:,} values")
+        if count > length + 1000:
+            raise ValueError("its aliases unfold into more values than it has bytes")
         if value is None:
             continue
         name, stream = _understand(names)
@@ -196,8 +196,7 @@ def _understand(names: tuple[str, ...]) -> tuple[str | None, str]:
     words = _words(names[-1]) if names else ()
     if name := _ABOUT_DEPTH.get("".join(words)):
         return name, ""
-    above = [word for name in names[:-1] for word in _words(name) if word != "d"]
-    spoken = [*above, *(words if len(words) > 1 else ())]
+    spoken = [word for name in names if name.lower() != "d" for word in _words(name)]
     stream = next((_STREAMS[word] for word in reversed(spoken) if word in _STREAMS), "")
     kept = [word for word in words if word not in _FILLERS and word not in _STREAMS]
     return _FIELDS.get("".join(kept or words)), stream
@@ -245,6 +244,8 @@ def _entry(source: str, place: _Place, fields: dict[str, Any]) -> Entry:
 def _depth_scale(source: str, fields: dict[str, Any]) -> float | None:
     """Units a metre. The three meanings of `depth_scale` lie orders of magnitude apart."""
     value = fields.get("factor", fields.get("scale"))
+    if value is None and isinstance(bare := fields.get("any scale"), list) and bare >= [1000]:
+        value = bare  # Replica's; a smaller `scale` is that of a picture or a scene
     if value is None:
         return None
     if isinstance(value, str):

@@ -1,5 +1,6 @@
 """A calibration file as nested names and values, whatever its syntax."""
 
+import csv
 import json
 import math
 import re
@@ -11,17 +12,16 @@ import numpy as np
 from depthsight.errors import InputError
 from depthsight.io.limits import check_file, parsing
 
-SUFFIXES = (".yaml", ".yml", ".json", ".txt", ".csv", ".xml", ".mat", ".npy", ".npz", ".ini")
+SUFFIXES = (".yaml", ".yml", ".json", ".txt", ".csv", ".xml", ".mat", ".npy", ".ini", ".pincam")
 MAX_BYTES = 16 * 2**20
 _MAX_YAML = 2**20  # its parser is a hundred times slower than JSON's
 _MAX_ARRAY = 1024  # values; larger arrays in the same file are pictures or poses
 _NUMBER = r"[-+]?(?:\d++\.?+\d*+|\.\d++)(?:[eE][-+]?\d++)?"
 _TOKEN = re.compile(
     rf"^\s*+\[(?P<section>[A-Za-z][^\]\n]*+)\]|\d++x\d++|(?P<number>{_NUMBER}|\b(?:nan|inf)\b)"
-    r"|(?P<word>[^\W\d][\w.]*+(?: [A-Za-z]++\b)?)",
+    r"|(?P<word>[^\W\d][\w.]*+)",
     re.MULTILINE,
 )
-_FIELD = re.compile(r"f[xy]?|[cp][xy]|pp[xy]|k[1-6]|p[12]|w|h|width|height", re.IGNORECASE)
 
 
 def numbers_in(text: str) -> list[float] | None:
@@ -86,7 +86,7 @@ def _load_text(path: Path, text: str) -> Any:
         if isinstance(tree, dict | list):
             return tree
     _check_length(path, len(text), _MAX_YAML)
-    return _load_labelled(text)
+    return _load_table(text) or _load_labelled(text)
 
 
 def _from_xml(element: Any) -> Any:
@@ -110,33 +110,31 @@ def _load_yaml(path: Path, text: str) -> Any:
         return None
 
 
-def _load_labelled(text: str) -> dict[str, Any]:
-    """Bare matrices, `fx = 525` lines, tables with a header, and INI files.
+def _load_table(text: str) -> list[dict[str, str]]:
+    """The rows under a header that names fx and cx, if there is one."""
+    lines = [line.lstrip("# ") for line in text.splitlines()]
+    for number, line in enumerate(lines):
+        if re.search(r"\bfx\b\D*\b(cx|ppx)\b", line, re.IGNORECASE):
+            gap = next((gap for gap in ";\t,|" if gap in line), " ")
+            header, *rows = csv.reader(lines[number:], delimiter=gap, skipinitialspace=True)
+            point = str.maketrans({} if gap == "," else {",": "."})
+            cells = ([cell.translate(point) for cell in row] for row in rows if any(row))
+            return [dict(zip(header, row, strict=False)) for row in cells]
+    return []
 
-    Numbers belong to the label before them; a row of labels shares out as many numbers.
-    """
+
+def _load_labelled(text: str) -> dict[str, Any]:
+    """Bare matrices, `fx = 525` lines and INI files: numbers belong to the label before them."""
     text = _with_decimal_points(re.sub(r"(#|%|//).*", "", text))
-    runs: list[tuple[str, list[str], list[float]]] = [("", [], [])]
+    tree: dict[str, dict[str, list[float]]] = {"": {}}
+    fields, label = tree[""], ""
     for token in _TOKEN.finditer(text):
-        section, labels, values = runs[-1]
         if token["number"]:
-            values.append(float(token["number"]))
+            fields.setdefault(label, []).append(float(token["number"]))
         elif token["section"]:
-            runs.append((token["section"], [], []))
-        elif word := token["word"]:
-            words = word.split() if _FIELD.fullmatch(word.split()[0]) else [word]
-            if values:
-                runs.append((section, words, []))
-            else:
-                labels.extend(words)
-    tree: dict[str, Any] = {}
-    for section, labels, values in runs:
-        fields = tree.setdefault(section, {})
-        header = labels[-len(values) :]
-        if len(header) == len(values) and any(map(_FIELD.fullmatch, header)):
-            fields.update(zip(header, values, strict=True))
-        elif values:
-            fields.setdefault(labels[-1] if labels else "", values)
+            fields, label = tree.setdefault(token["section"], {}), ""
+        elif token["word"]:
+            label = token["word"]
     return tree
 
 

@@ -120,7 +120,7 @@ def _measured(values: Array) -> Array:
     if values.itemsize > 2:
         measured &= values < _BACKGROUND
     if values.dtype.kind == "f":
-        measured &= np.abs(values - _FULL_SCALE / MILLIMETRES) > 1e-4
+        measured &= (values < 65.5349) | (values > 65.5351)  # that full scale, divided by 1000
     return measured
 
 

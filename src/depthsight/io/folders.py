@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
@@ -45,12 +45,13 @@ class _Files:
 
     @classmethod
     def of(cls, folder: Path, names: list[str]) -> "_Files":
-        by_key: dict[str, str] = {}
-        for name in sorted(names, key=lambda name: images.SUFFIXES.index(_suffix(name))):
-            key = _key(name)
-            if key in by_key and _stem(by_key[key]) != _stem(name):
-                key = _stem(name)
-            by_key.setdefault(key, name)
+        worst_first = sorted(names, key=lambda name: -images.SUFFIXES.index(_suffix(name)))
+        best = {_stem(name): name for name in worst_first}.values()
+        by_key = {_key(name): name for name in best}
+        if len(by_key) < len(best):  # the names differ only in what a key leaves out
+            by_key = {_DEPTH.sub("", _COLOUR.sub("", _stem(name))): name for name in best}
+        if len(by_key) < len(best):
+            by_key = {_stem(name): name for name in best}
         return cls(folder, by_key)
 
     def path(self, key: str) -> Path:
@@ -90,8 +91,8 @@ def _frames(
         raise InputError(f"{folder}: found depth but no colour pictures; put them in rgb/.")
     own = _frame_calibrations(folder, colour) if camera is None else {}
     if camera is None and len(own) < len(colour.names):
-        camera = _find_calibration(folder, set(own.values())) or (
-            _find_calibration(above, set()) if above else None
+        camera = find_calibration(folder, set(own.values())) or (
+            find_calibration(above) if above else None
         )
     lists = [folder / name for name in ("rgb.txt", "depth.txt")]
     is_tum = all(path.is_file() for path in lists)
@@ -268,7 +269,8 @@ def _holds_camera(path: Path) -> bool:
     return True
 
 
-def _find_calibration(folder: Path, taken: set[Path]) -> Path | None:
+def find_calibration(folder: Path, taken: Collection[Path] = ()) -> Path | None:
+    """The file in a folder that holds its colour camera, other than those `taken`."""
     paths = [path for path in _calibration_candidates(folder) if path not in taken]
     paths.sort(key=lambda x: (not _SURELY_CALIBRATION.search(x.stem), "cam" not in x.stem.lower()))
     found = [path for path in paths[:_MOST_CALIBRATIONS] if _holds_camera(path)]

@@ -38,7 +38,7 @@ def read_image(path: Path, keys: Sequence[str] = ()) -> Array:
         start = file.read(8)
         file.seek(0)
         if start.startswith(b"v/1\x01"):
-            return _read_exr(path)
+            return _read_exr(file, path)
         if start.startswith(b"PK"):
             return _read_npz(file, path, keys)
         if start.startswith(b"\x93NUMPY"):
@@ -151,18 +151,36 @@ def _smoother_byte_order(pixels: Array) -> Array:
     return pixels
 
 
-def _read_exr(path: Path) -> Array:
+def _read_exr(file: IO[bytes], path: Path) -> Array:
     with needs_extra("sensors", f"{path}: reading EXR"):
         import OpenEXR
 
     for part in OpenEXR.File(str(path), header_only=True).parts:
         low, high = part.header["dataWindow"]
         check_size(path, int(high[0]) - int(low[0]) + 1, int(high[1]) - int(low[1]) + 1)
+    _check_exr_length(file)
     channels = OpenEXR.File(str(path), separate_channels=True).channels()
     planes = {name.lower(): channel.pixels for name, channel in channels.items()}
     named = [name for name in planes if "depth" in name] or [name for name in planes if name == "z"]
     names = named or [name for name in ("r", "g", "b") if name in planes] or list(planes)
     return _as_picture(np.dstack([planes[name] for name in names if name != "a"]))
+
+
+def _check_exr_length(file: IO[bytes]) -> None:
+    """Look for the last rows of a scan-line file, since OpenEXR prints its errors."""
+    start = file.read(2**20)
+    if start[5] & 0x1A:  # tiled, deep or in several parts
+        return
+    at = 8
+    while start[at]:  # an attribute is a name, a type, a length and a value
+        at = start.index(0, start.index(0, at) + 1) + 1
+        at += 4 + int.from_bytes(start[at : at + 4], "little")
+    offsets = np.frombuffer(start, "<u8", (len(start) - at - 1) // 8, at + 1)
+    ends = at + 1 + 8 * np.arange(1, len(offsets) + 1, dtype=np.uint64)
+    count = np.argmax(np.minimum.accumulate(offsets) <= ends) + 1  # chunks follow their table
+    file.seek(int(offsets[:count].max()) + 4)
+    if file.tell() + 4 + int.from_bytes(file.read(4), "little") > file.seek(0, 2):
+        raise ValueError("it ends before its pixels do")
 
 
 def _read_npz(file: IO[bytes], path: Path, keys: Sequence[str]) -> Array:

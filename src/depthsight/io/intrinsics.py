@@ -89,7 +89,10 @@ def is_camera_matrix(values: list[float]) -> bool:
 
 def from_fields(source: str, fields: dict[str, Any]) -> Intrinsics:
     """The camera that the fields state. Each is a list of numbers, or a text."""
-    fx, fy, cx, cy = values = _pinhole(source, fields)
+    row = fields.get("matrix", ())
+    if len(row) == 6 and row[1] > row[5] > 0:  # ARKitScenes puts width and height first
+        fields = fields | {"width": row[:1], "height": row[1:2], "matrix": row[2:]}
+    fx, fy, cx, cy = values = tuple(map(float, _pinhole(source, fields)))
     if not all(map(math.isfinite, values)) or fx <= 0 or fy == 0:
         raise InputError(
             f"{source}: fx,fy,cx,cy are {fx:g},{fy:g},{cx:g},{cy:g}; give a calibrated camera's "

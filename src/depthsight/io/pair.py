@@ -9,6 +9,7 @@ from depthsight.errors import InputError
 from depthsight.frame import Array, Frame
 from depthsight.io import colour, depth
 from depthsight.io.calibration import CameraSpec, calibration_file, load_calibration
+from depthsight.io.depth import MILLIMETRES, Unit
 from depthsight.io.images import quarter_turns, read_image
 from depthsight.io.intrinsics import same_shape
 from depthsight.io.pending import PendingFrame
@@ -28,8 +29,8 @@ class Pair:
     rgb: Path
     depth: Path | None
     camera: CameraSpec
-    unit: "depth.Unit | None"
-    usual: float = 1000.0
+    unit: Unit | None
+    usual: float = MILLIMETRES
     stamp_ns: int | None = None
 
     def pending(self) -> PendingFrame:

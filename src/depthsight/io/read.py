@@ -6,6 +6,7 @@ from pathlib import Path
 
 from depthsight.errors import InputError
 from depthsight.frame import Array, Camera, Frame, Size
+from depthsight.geometry.registration import undistort_depth
 from depthsight.io.calibration import CameraSpec, calibration_file, load_calibration
 from depthsight.io.colour import KEYS as COLOUR_KEYS
 from depthsight.io.colour import to_rgb
@@ -15,7 +16,7 @@ from depthsight.io.images import read_image
 from depthsight.io.limits import as_path, check_file
 from depthsight.io.pair import Pair
 from depthsight.io.pending import PendingFrame
-from depthsight.io.rig import choose_rig
+from depthsight.io.rig import choose_rig, size_of
 
 __all__ = [
     "CameraSpec",
@@ -27,6 +28,7 @@ __all__ = [
     "read_depth",
     "read_frame",
     "read_frames",
+    "undistort_mask",
 ]
 
 _ROS2 = (".db3", ".mcap")
@@ -138,6 +140,15 @@ def read_camera(camera: CameraSpec, size: Size) -> Camera | None:
     """The intrinsics of a picture of `size` (width, height), without its lens distortion."""
     intrinsics = choose_rig(load_calibration(camera), size, None).colour
     return intrinsics.fitted(size).camera if intrinsics else None
+
+
+def undistort_mask(mask: Array, rgb: str | Path, camera: CameraSpec) -> Array:
+    """Move a mask that was drawn on the file `rgb` as `read_frame` moves that file's pixels."""
+    size = size_of(mask)
+    intrinsics = choose_rig(load_calibration(camera), size, None, as_path(rgb)).colour
+    if intrinsics is None or not (intrinsics.distortion or intrinsics.fisheye):
+        return mask
+    return undistort_depth(mask, intrinsics.fitted(size))
 
 
 def _recording(path: Path) -> Path | None:

@@ -1,0 +1,78 @@
+"""The frames of real cameras in the `sensors` data, against the values that come with them."""
+
+import json
+
+import numpy as np
+import pytest
+
+import depthsight as ds
+
+CASES = range(30)
+TABLES = {"graspnet", "realsense-exr", "bop-linemod"}
+
+
+@pytest.fixture(scope="module")
+def cases(sensors):
+    listed = json.loads((sensors / "expected.json").read_text())
+    assert len(listed) == len(CASES)
+    return listed
+
+
+def read(sensors, case, calibrated=True):
+    if "file" in case:
+        return next(ds.read_frames(sensors / case["file"]))
+    camera = sensors / case["calibration"] if case["calibration"] else case["intrinsics"]
+    return ds.read_frame(
+        sensors / case["rgb"], sensors / case["depth"], camera if calibrated else None
+    )
+
+
+def median_depth(frame):
+    return np.median(frame.depth[frame.depth > 0])
+
+
+@pytest.mark.parametrize("number", CASES)
+def test_depth_and_intrinsics(number, cases, sensors):
+    case = cases[number]
+    if case["expect"] == "refuse":
+        with pytest.raises(ds.InputError, match=r"Export the depth itself|512x512.*1280x720"):
+            read(sensors, case)
+        return
+    frame = read(sensors, case)
+    if case["name"] == "realsense-bag":  # its values are from before registration
+        assert median_depth(frame) == pytest.approx(case["median_depth_m"], rel=0.15)
+        assert frame.camera.fx == pytest.approx(613.204, abs=0.001)
+        return
+    assert median_depth(frame) == pytest.approx(case["median_depth_m"], abs=0.001)
+    assert np.mean(frame.depth > 0) == pytest.approx(case["valid_fraction"], abs=0.001)
+    camera = frame.camera and list(vars(frame.camera).values())
+    assert camera == (case["intrinsics"] and pytest.approx(case["intrinsics"], abs=0.001))
+
+
+@pytest.mark.parametrize("name", ["tum", "icl-nuim"])
+def test_5000_units_without_their_calibration(name, cases, sensors):
+    case = next(case for case in cases if case["name"] == name)
+    with pytest.raises(ds.InputError, match="--depth-unit 5000"):
+        read(sensors, case, calibrated=False)
+
+
+@pytest.mark.parametrize(
+    "folder",
+    [
+        "7scenes",
+        "bop",
+        "graspnet",
+        "icl_nuim",
+        "lingbot",
+        "realsense_exr",
+        "redwood",
+        "rtabmap",
+        "tabletop",
+        "tum",
+    ],
+)
+def test_a_folder_finds_its_pairs_and_its_calibration(folder, cases, sensors):
+    inside = [x for x in cases if x.get("rgb", "").startswith(folder) and x["expect"] == "ok"]
+    for case, frame in zip(inside, ds.read_frames(sensors / folder), strict=True):
+        assert median_depth(frame) == pytest.approx(case["median_depth_m"], abs=0.001)
+        assert frame.camera.fx == pytest.approx(case["intrinsics"][0], abs=0.001)
