@@ -44,7 +44,7 @@ class Upright:
             height = _likely_floor(lattice, floor.up)
         ground = level & (np.abs(planes.distances - (height or np.inf)) < _SAME_HEIGHT)
         return cls(
-            _axes(floor.up),
+            level_axes(floor.up),
             None if height is None else -height,
             np.append(False, level),
             np.append(False, ground),
@@ -71,7 +71,8 @@ def _find_up(lattice: Lattice, planes: Planes) -> Array:
     return _LEVEL_CAMERA if rough is None else rough
 
 
-def _axes(up: Array) -> Array:
+def level_axes(up: Array) -> Array:
+    """Rows right, forward and up. An object's yaw turns from the first toward the second."""
     sideways = np.eye(3)[0 if abs(up[0]) < 0.99 else 1]
     right = sideways - up * (sideways @ up)
     right /= np.linalg.norm(right)

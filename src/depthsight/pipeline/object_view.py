@@ -1,0 +1,75 @@
+"""Reads the one view that `objects enrol` or `objects recognise` is given."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from depthsight.errors import InputError
+from depthsight.frame import Array, Frame
+from depthsight.io.images import read_image
+from depthsight.io.read import read_frame, undistort_mask
+from depthsight.model import load
+from depthsight.objects.picking import is_crop
+from depthsight.scene import Scene
+
+
+@dataclass(frozen=True, eq=False)
+class ObjectView:
+    """The arguments of `Gallery.enrol` and `Gallery.recognise`, and whether they give a size."""
+
+    source: Frame | Scene
+    mask: Array | None
+    box: tuple[float, ...] | None
+    has_size: bool
+
+
+@dataclass(frozen=True)
+class ViewRequest:
+    """A command's files and options."""
+
+    rgb: Path
+    depth: Path | None
+    camera: str | None
+    depth_unit: str | None
+    mask: Path | None
+    box: str | None
+    crop: bool
+
+    def read(self, model: str, backbone: Path | None, threads: int | None) -> ObjectView:
+        """A whole frame goes through the model, which finds its objects and checks its unit."""
+        if (self.mask is not None) + (self.box is not None) + self.crop > 1:
+            raise InputError("--mask, --box and --crop each say where the object is; give one.")
+        box = None if self.box is None else _parse_box(self.box)
+        frame = read_frame(self.rgb, self.depth, self.camera, depth_unit=self.depth_unit)
+        mask = None if self.mask is None else self._read_mask(self.mask, frame)
+        has_size = frame.depth is not None and frame.camera is not None
+        if self.crop:
+            return ObjectView(frame, None, (0, 0, *frame.size), has_size)
+        if is_crop(frame) or (mask is not None and not (has_size and frame.unit_assumed)):
+            return ObjectView(frame, mask, box, has_size)
+        scene = load(model, backbone=backbone, threads=threads).segment(frame)
+        return ObjectView(scene, mask, box, has_size)
+
+    def _read_mask(self, path: Path, frame: Frame) -> Array:
+        image = np.atleast_3d(read_image(path))
+        if image.shape[:2] != frame.rgb.shape[:2]:
+            raise InputError(
+                f"{path}: is {image.shape[1]}x{image.shape[0]}; give a mask of the colour "
+                f"picture's size, {frame.size[0]}x{frame.size[1]}."
+            )
+        is_cut_out = image.shape[2] == 4 and np.ptp(image[..., 3]) > 0
+        values = image[..., 3] if is_cut_out else image[..., :3].max(2)
+        if not values.any():
+            raise InputError(f"{path}: is all black; paint the object white.")
+        # Half the brightest value serves masks of 1 or of 255, and soft or JPEG edges.
+        mask = (values > values.max() / 2).view(np.uint8)
+        return undistort_mask(mask, self.rgb, self.camera)
+
+
+def _parse_box(text: str) -> tuple[float, ...]:
+    try:
+        x0, y0, x1, y1 = map(float, text.replace(",", " ").split())
+    except ValueError:
+        raise InputError(f"--box is {text!r}; give four numbers of pixels: x0,y0,x1,y1.") from None
+    return x0, y0, x1, y1
