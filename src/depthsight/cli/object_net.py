@@ -126,7 +126,7 @@ def inspect(
 
 def _report(protocol: str, inputs: str, scores: dict[str, Any] | None, as_json: bool) -> None:
     if as_json:
-        untested = {"views": 0, "top1": None, "top5": None, "classes": {}}
+        untested: dict[str, Any] = {"views": 0, "top1": None, "top5": None, "classes": {}}
         print(json.dumps({"protocol": protocol, "inputs": inputs} | (scores or untested)))
     elif scores is not None:
         print(

@@ -17,11 +17,11 @@ import numpy as np
 
 from depthsight.errors import InputError
 from depthsight.frame import Array, Frame
+from depthsight.io.images import SUFFIXES
 from depthsight.io.read import read_colour, read_depth
 from depthsight.objects.classifier import SIDE, encode_view
 from depthsight.progress import track
 
-_PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
 _ROLES = {
     **dict.fromkeys(("crop", "color", "colour", "rgb"), "colour"),
     **dict.fromkeys(("depthcrop", "depth"), "depth"),
@@ -92,7 +92,7 @@ def _subfolders(folder: Path) -> list[Path]:
 
 def _pictures(folder: Path) -> list[os.DirEntry[str]]:
     entries = os.scandir(folder)
-    return [e for e in entries if e.name.lower().endswith(_PICTURES) and e.name[0] != "."]
+    return [e for e in entries if e.name.lower().endswith(SUFFIXES) and e.name[0] != "."]
 
 
 def _natural(name: str) -> list[str | int]:
@@ -157,8 +157,11 @@ def load_views(views: Sequence[View], channels: int = 4) -> Array:
 
 
 def _read(view: View, with_depth: bool) -> Array:
-    depth = read_depth(view.depth, "mm") if view.depth is not None and with_depth else None
-    mask = read_colour(view.mask).any(2) if view.mask is not None else None
+    depth = None
+    if view.depth is not None and with_depth:
+        # A small crop has too few levels for the reader to tell its unit from them.
+        depth = read_depth(view.depth, "mm" if view.depth.lower().endswith(".png") else None)
+    mask = read_colour(view.mask).max(2) if view.mask is not None else None
     return encode_view(Frame(read_colour(view.colour), depth, name=view.colour), mask)
 
 

@@ -7,6 +7,7 @@ import math
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 
 from depthsight.errors import InputError
@@ -82,7 +83,7 @@ def occupancy_grid(
     depth, camera, floor, height = scene.frame.depth, scene.frame.camera, scene.floor, scene.height
     if depth is None or camera is None or height is None or floor.up is None:
         return OccupancyGrid(cells, float(resolution), origin)
-    pose = _pose(floor.up, floor.camera_height or 0.0)
+    pose = floor_pose(floor.up, floor.camera_height or 0.0)
     grid = OccupancyGrid(cells, float(resolution), origin, pose)
     index = _cell_of_each_pixel(grid, pose, depth, camera)
 
@@ -120,8 +121,11 @@ def _check(robot_height: float, resolution: float, reach: float, step_height: fl
         )
 
 
-def _pose(up: Array, camera_height: float) -> Array:
-    """Forward is where the camera looks or, if that is straight down, the top of its picture."""
+def floor_pose(up: Array, camera_height: float) -> Array:
+    """The 4x4 transform from the camera's optical frame to the robot's frame on the floor.
+
+    Forward is where the camera looks or, if that is straight down, the top of its picture.
+    """
     left = np.cross(up, (0.0, 0.0, 1.0))
     if np.linalg.norm(left) < _STRAIGHT_DOWN:
         left = np.cross(up, (0.0, -1.0, 0.0))
@@ -144,13 +148,15 @@ def _cell_of_each_pixel(grid: OccupancyGrid, pose: Array, depth: Array, camera: 
 
 
 def _between_pixels(grid: OccupancyGrid, pose: Array, floor_depth: Array, camera: Camera) -> Array:
-    """The cells that a floor pixel covers. Far from a low camera, one pixel spans several."""
+    """The cells between neighbouring floor pixels. Far from a low camera, there are several."""
     ahead, left = grid.centres()
     x, y, z = (a * ahead + b * left - c * pose[2, 3] for a, b, c in pose[:3, :3].T)
     z = np.maximum(z, 1e-6)
     u, v = np.rint(camera.fx * x / z + camera.cx), np.rint(camera.fy * y / z + camera.cy)
     covered = (u >= 0) & (u < floor_depth.shape[1]) & (v >= 0) & (v < floor_depth.shape[0])
-    measured, z = floor_depth[v[covered].astype(int), u[covered].astype(int)], z[covered]
-    span = z**2 / (min(camera.fx, camera.fy) * max(pose[2, 3], 1e-3))
-    covered[covered] = (measured > 0) & (np.abs(measured - z) <= 0.6 * span + grid.resolution / 2)
+    pixel, z = (v[covered].astype(int), u[covered].astype(int)), z[covered]
+    around = np.ones((3, 3), np.uint8)
+    nearest = cv2.erode(np.where(floor_depth > 0, floor_depth, np.inf), around)[pixel]
+    farthest = cv2.dilate(floor_depth, around)[pixel]
+    covered[covered] = (floor_depth[pixel] > 0) & (nearest <= z) & (z <= farthest)
     return covered

@@ -69,7 +69,7 @@ class ObjectNet(nn.Module):
 def preferred_inputs(net: ObjectNet, outputs: list[int], steps: int = 60) -> Array:
     """(N, C, 32, 32) uint8: the inputs that raise each output most, from the mean picture.
 
-    Ascent along the blurred gradient, with a decay towards the mean that fades whatever the output ignores.
+    Ascent along the blurred gradient. A decay towards the mean fades what the output ignores.
     """
     change = torch.zeros(len(outputs), len(net.mean), SIDE, SIDE)
     for _ in range(steps):

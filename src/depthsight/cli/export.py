@@ -1,0 +1,33 @@
+"""`depthsight export`."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from depthsight.cli.options import BackboneOption, ModelOption
+from depthsight.errors import InputError, needs_extra
+
+
+def export(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
+    model: ModelOption = "fast",
+    size: Annotated[
+        str, typer.Option(metavar="WxH", help="The frames' size; its proportions fix the shapes.")
+    ] = "640x480",
+    backbone: BackboneOption = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace an earlier export in that folder.")
+    ] = False,
+) -> None:
+    """Write a model as self-contained float32 ONNX, with its card."""
+    sides = re.fullmatch(r"\s*(\d{1,9})\s*[xX,]\s*(\d{1,9})\s*", size)
+    if sides is None:
+        raise InputError(f"The size is {size!r}; give width and height, such as 640x480.")
+    with needs_extra("export", "Export"):
+        from depthsight.models.export import export_model
+
+    frame_size = int(sides[1]), int(sides[2])
+    for path in export_model(model, out, size=frame_size, backbone=backbone, overwrite=overwrite):
+        print(path)
