@@ -5,7 +5,8 @@ import tracemalloc
 import cv2
 import numpy as np
 import pytest
-from recordings import FORMATS, PERIOD, START, png, recording, rvl
+from mcap_ros2.writer import Writer
+from recordings import FORMATS, PERIOD, START, png, recording, rvl, types
 
 import depthsight as ds
 from depthsight.io.read import list_frames
@@ -52,6 +53,17 @@ def test_topics_are_found_and_matched_by_their_stamps(kind, view, tmp_path):
     assert next(chosen).depth[0, 0] == 9
     with pytest.raises(ds.InputError, match=f"no images on /nothing.*{ALIGNED}"):
         next(list_frames(bag.path, color_topic="/nothing"))
+
+
+def test_an_mcap_from_its_own_library(view, tmp_path):
+    """Compressed in chunks, and with the type's short name."""
+    definition = types(False).generate_msgdef("sensor_msgs/msg/Image", ros_version=2)[0]
+    with Writer(str(tmp_path / "run.mcap")) as writer:
+        schema = writer.register_msgdef("sensor_msgs/Image", definition)
+        for topic, pixels, encoding in (COLOUR, view.rgb, "rgb8"), (DEPTH, view.mm, "16UC1"):
+            fields = {"height": 120, "width": 160, "encoding": encoding, "data": pixels.tobytes()}
+            writer.write_message(topic, schema, fields | {"step": pixels.strides[0]}, START)
+    assert np.array_equal(only_frame(tmp_path / "run.mcap").depth, view.metres)
 
 
 def inverse_depth(metres, gain=10100.0, offset=-1009.0):

@@ -89,6 +89,12 @@ def test_a_flat_wall_shows_no_pattern(mm, save):
     assert np.allclose(depth, mm / 1000)
 
 
+def test_sparse_metres(save):
+    metres = np.zeros((480, 640), np.float32)
+    metres[101, 3::8] = 2.5
+    assert np.array_equal(read_depth(save("d.npy", metres)), metres)
+
+
 PICTURES_OF_DEPTH = {
     "grey.png": lambda grey: grey,
     "grey.jpg": lambda grey: grey,

@@ -63,6 +63,26 @@ def test_a_bad_frame_fails_alone(view, save, tmp_path):
             pending.read()
 
 
+@pytest.mark.parametrize("pattern", ["{:010}", "1305031102.{}00000"])
+def test_a_missing_partner_is_named_even_if_names_look_like_times(pattern, view, save, tmp_path):
+    for number in range(3):
+        save(f"rgb/{pattern.format(number)}.png", view.rgb)
+        if number:
+            save(f"depth/{pattern.format(number)}.png", view.mm)
+    with pytest.raises(ds.InputError, match="no depth picture of that name"):
+        list(ds.read_frames(tmp_path))
+
+
+def test_a_loose_picture_does_not_hide_the_sequences(view, save, tmp_path):
+    for name, pixels in (
+        ("cover.png", view.rgb),
+        ("a/rgb/1.png", view.rgb),
+        ("a/depth/1.png", view.mm),
+    ):
+        save(name, pixels)
+    assert [frame.name for frame in ds.read_frames(tmp_path)] == ["a-1"]
+
+
 def test_similar_names_are_not_mixed_up(view, save, tmp_path):
     names = ["1", "01", "a-1", "a_1", "frame1", "img1", "A1"]
     for index, name in enumerate(names):

@@ -44,8 +44,7 @@ class Message:
         """The message. An image gains `depth_units`: metres a unit, or 0 if it does not say."""
         from rosbags.serde import SerdeError
 
-        kind = TF if self.kind == "tf/msg/tfMessage" else self.kind
-        store = _types(self.ros1)
+        kind, store = self.kind, _types(self.ros1)
         if not self.ros1:
             return store.deserialize_cdr(self.data, kind)
         try:
@@ -70,6 +69,12 @@ def _types(ros1: bool) -> Any:
     return store
 
 
+def _kind(connection: Any) -> str:
+    """A type's name as ROS 2 spells it."""
+    parts = connection.msgtype.split("/")
+    return TF if parts[-1] == "tfMessage" else f"{parts[0]}/msg/{parts[-1]}"
+
+
 class _UriSafePath(type(Path())):  # type: ignore[misc]
     """rosbags formats a database's path into a URI, where #, ? and % mean something else."""
 
@@ -84,7 +89,7 @@ class Bag:
         self.path = path
         self._reader = reader
         self._ros1 = ros1
-        self.topics: dict[str, str] = {x.topic: x.msgtype for x in reader.connections if x.msgcount}
+        self.topics: dict[str, str] = {x.topic: _kind(x) for x in reader.connections if x.msgcount}
 
     def messages(self, topic: str) -> Iterator[Message]:
         """A topic's messages, in the order of their arrival. Use one such stream at a time."""
@@ -94,7 +99,7 @@ class Bag:
             closing(self._reader.messages(connections)) as stream,
         ):
             for connection, logged_ns, data in stream:
-                yield Message(connection.msgtype, bytes(data), self._ros1, logged_ns)
+                yield Message(_kind(connection), bytes(data), self._ros1, logged_ns)
 
     def decoded(self, topic: str, count: int = 1) -> list[Any]:
         """The first messages of a topic."""

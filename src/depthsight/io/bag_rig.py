@@ -172,7 +172,7 @@ def _matrix(transform: Any) -> Array:
 
 def _from_tf(bag: Bag, target: str, source: str) -> Array | None:
     parents: dict[str, tuple[str, Array]] = {}
-    topics = [topic for topic, kind in bag.topics.items() if kind in (TF, "tf/msg/tfMessage")]
+    topics = [topic for topic, kind in bag.topics.items() if kind == TF]
     for topic in sorted(topics, key=lambda topic: "static" not in topic):
         for message in bag.decoded(topic, _TF_MESSAGES):
             for link in message.transforms:

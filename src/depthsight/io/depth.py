@@ -84,6 +84,8 @@ def to_metres(
         return Depth(_decode(values, unit, name), assumed=False)
     sample = values[:: max(1, len(values) // 120), :: max(1, values.shape[1] // 160)]
     sample = sample[_measured(sample)]
+    if sample.size < _ENOUGH_LEVELS:  # sparse depth, such as a projected laser scan
+        sample = values[_measured(values)]
     if sample.size == 0:
         return Depth(_decode(values, stated or usual, name), assumed=stated is None)
     if values.dtype.kind == "f" and np.median(sample) < _MOST_METRES:

@@ -3,9 +3,8 @@
 import os
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
-from functools import partial
 from pathlib import Path
 
 from depthsight.errors import InputError
@@ -14,7 +13,7 @@ from depthsight.io.calibration import CameraSpec, NoCameraError, load_calibratio
 from depthsight.io.depth import MILLIMETRES, TUM, Unit
 from depthsight.io.limits import parsing
 from depthsight.io.pair import Pair
-from depthsight.io.pcd import read_cloud
+from depthsight.io.pcd import pending_cloud
 from depthsight.io.pending import PendingFrame, match_by_time, tolerance_ns
 
 # Folder names without case or punctuation, the likeliest first.
@@ -25,11 +24,12 @@ _DEPTH_FOLDERS = (
     "aligneddepthtocolor aligneddepth depthaligned depthregistered transformeddepth "
     "depth depths depthimages depthimage depthmaps lowresdepth"
 )
+_TUM_LISTS = ("rgb.txt", "depth.txt", "associations.txt", "associate.txt")
 _COLOUR = re.compile(r"colou?r|rgb(?!d)", re.IGNORECASE)
 _DEPTH = re.compile(r"depth", re.IGNORECASE)
 _PREVIEW = re.compile(r"depth.*(colou?r(?<!to_color)|vis|preview|jet)", re.IGNORECASE)
 _ROLE = re.compile(r"aligned|to_color|colou?r|rgb|depth(16(?!\d))?|image|img|frame|raw|meta")
-_STAMP = re.compile(r"\d{10,19}(\.\d+)?|\d+\.\d{3,}")
+_STAMP = re.compile(r"[1-9]\d{9,18}(\.\d+)?|\d+\.\d{3,}")
 _SURELY_CALIBRATION = re.compile(r"intrinsic|calib|camera_?info|^(cam_)?k$", re.IGNORECASE)
 _MAYBE_CALIBRATION = re.compile(r"cam|info|meta|^scene\d", re.IGNORECASE)
 _NO_CALIBRATION = re.compile(r"extrinsic|pose|traj", re.IGNORECASE)
@@ -59,49 +59,52 @@ class _Files:
 
 
 def folder_frames(folder: Path, camera: CameraSpec, unit: Unit | None) -> Iterator[PendingFrame]:
-    """The frames of a folder, or else those of its sequences, one level down."""
-    frames = _frames(folder, camera, unit, "")
-    if (first := next(frames, None)) is not None:
-        yield first
-        yield from frames
-        return
-    found = False
-    for name in _listing(folder)[1]:
-        if _has_depth(folder / name):
-            found = True
-            yield from _frames(folder / name, camera, unit, f"{name}-", above=folder)
-    if not found:
+    """A folder's pairs; failing that its clouds, its sequences one level down, or its colour."""
+    colour, depth = _streams(folder)
+    files, folders = _listing(folder)
+    if depth.names:
+        yield from _frames(folder, colour, depth, camera, unit)
+    elif clouds := [folder / name for name in files if _suffix(name) == ".pcd"]:
+        yield from (pending_cloud(path, camera, unit) for path in clouds)
+    elif inner := [folder / name for name in folders if _has_depth(folder / name)]:
+        for sequence in inner:
+            yield from _frames(sequence, *_streams(sequence), camera, unit, above=folder)
+    elif colour.names:
+        yield from _frames(folder, colour, depth, camera, unit)
+    else:
         raise InputError(
             f"{folder}: found no frames; put the pictures in rgb/ and depth/ under the same "
-            "names, or name them like 0001.color.png and 0001.depth.png."
+            "names, or name them like 0001.color.png and 0001.depth.png. Give a recording by its "
+            "own name."
         )
 
 
 def _frames(
-    folder: Path, camera: CameraSpec, unit: Unit | None, prefix: str, above: Path | None = None
+    folder: Path,
+    colour: _Files,
+    depth: _Files,
+    camera: CameraSpec,
+    unit: Unit | None,
+    above: Path | None = None,
 ) -> Iterator[PendingFrame]:
-    colour, depth = _streams(folder)
-    if not colour.names and not depth.names:
-        for name in _listing(folder)[0]:
-            if _suffix(name) == ".pcd":
-                path, stem = folder / name, prefix + _stem(name)
-                yield PendingFrame(stem, (path,), partial(read_cloud, path, stem, camera, unit))
-        return
     if not colour.names:
         raise InputError(f"{folder}: found depth but no colour pictures; put them in rgb/.")
     own = _frame_calibrations(folder, colour) if camera is None else {}
     if camera is None and len(own) < len(colour.names):
-        camera = find_calibration(folder, set(own.values())) or (
-            find_calibration(above) if above else None
-        )
-    lists = [folder / name for name in ("rgb.txt", "depth.txt")]
-    is_tum = all(path.is_file() for path in lists)
-    pair = partial(Pair, camera=camera, unit=unit, usual=TUM if is_tum else MILLIMETRES)
-    if is_tum or _named_by_time(colour, depth):
-        timed = map(_read_list, lists) if is_tum else map(_by_time, (colour, depth))
-        for stamp, rgb, partner in _matched(folder, *timed):
-            name = prefix + _stem(Path(rgb).name)
-            yield pair(name, folder / rgb, folder / partner, stamp_ns=stamp).pending()
+        camera = find_calibration(folder, set(own.values())) or (above and find_calibration(above))
+    lists = tuple(folder / name for name in _TUM_LISTS if (folder / name).is_file())
+    timed = tuple(path.name for path in lists[:2]) == _TUM_LISTS[:2]
+    usual = TUM if timed or any("assoc" in path.name for path in lists) else MILLIMETRES
+    prefix = f"{folder.name}-" if above else ""
+
+    def pair(rgb: Path, partner: Path | None, stamp_ns: int | None = None) -> PendingFrame:
+        lens = own.get(_key(rgb.name), camera) if own else camera
+        return Pair(prefix + rgb.stem, rgb, partner, lens, unit, usual, stamp_ns, lists).pending()
+
+    if timed or _named_by_time(colour, depth):
+        streams = map(_read_list, lists[:2]) if timed else map(_by_time, (colour, depth))
+        for stamp_ns, rgb, partner in _matched(folder, *streams):
+            yield pair(folder / rgb, folder / partner, stamp_ns)
         return
     if len(colour.names) == len(depth.names) == 1 and colour.folder == depth.folder:
         depth = _Files(folder, dict(zip(colour.names, depth.names.values(), strict=True)))
@@ -112,8 +115,7 @@ def _frames(
         elif depth.names and key not in depth.names:
             yield PendingFrame.failed(name, colour.path(key), _alone("depth", depth))
         else:
-            frame = pair(name, colour.path(key), depth.path(key) if depth.names else None)
-            yield replace(frame, camera=own.get(key, camera)).pending()
+            yield pair(colour.path(key), depth.path(key) if depth.names else None)
 
 
 def _alone(missing: str, files: _Files) -> str:
@@ -204,7 +206,8 @@ def _stamp_ns(text: str) -> int:
 def _named_by_time(colour: _Files, depth: _Files) -> bool:
     names = [*colour.names.values(), *depth.names.values()]
     stamped = all(_STAMP.search(name) for name in names)
-    return stamped and bool(depth.names) and colour.names.keys() != depth.names.keys()
+    shared = len(colour.names.keys() & depth.names.keys())
+    return stamped and 2 * shared < min(len(colour.names), len(depth.names))
 
 
 def _by_time(files: _Files) -> list[tuple[int, str]]:

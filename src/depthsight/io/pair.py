@@ -23,6 +23,7 @@ class Pair:
     Attributes:
         unit: the user's depth unit.
         usual: the units a metre that the folder's layout implies.
+        lists: the files that made these two a pair.
     """
 
     name: str
@@ -32,10 +33,11 @@ class Pair:
     unit: Unit | None
     usual: float = MILLIMETRES
     stamp_ns: int | None = None
+    lists: tuple[Path, ...] = ()
 
     def pending(self) -> PendingFrame:
         """This frame, to be read later."""
-        files = (self.rgb, self.depth, calibration_file(self.camera))
+        files = (self.rgb, self.depth, calibration_file(self.camera), *self.lists)
         return PendingFrame(self.name, tuple(filter(None, files)), self.read)
 
     def read(self) -> Frame:

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
@@ -10,9 +11,10 @@ import numpy as np
 from depthsight.errors import InputError, needs_extra
 from depthsight.frame import Array, Camera, Frame
 from depthsight.geometry.registration import quaternion_matrix
-from depthsight.io.calibration import CameraSpec, load_calibration
+from depthsight.io.calibration import CameraSpec, calibration_file, load_calibration
 from depthsight.io.depth import Unit, to_metres
 from depthsight.io.limits import check_file, check_size, parsing
+from depthsight.io.pending import PendingFrame
 from depthsight.io.rig import choose_rig, size_of
 
 _MAX_HEADER_LINES = 64
@@ -25,8 +27,13 @@ _OTHER_AXES = (
 )
 
 
-def read_cloud(path: Path, name: str, camera: CameraSpec, unit: Unit | None) -> Frame:
+def pending_cloud(path: Path, camera: CameraSpec, unit: Unit | None) -> PendingFrame:
     """The frame of a cloud. Without `camera`, the intrinsics are recovered from the points."""
+    files = tuple(filter(None, (path, calibration_file(camera))))
+    return PendingFrame(path.stem, files, partial(_read_cloud, path, camera, unit))
+
+
+def _read_cloud(path: Path, camera: CameraSpec, unit: Unit | None) -> Frame:
     check_file(path)
     with parsing(path, "a PCD cloud"), path.open("rb") as file, np.errstate(all="ignore"):
         header = _read_header(file, path)
@@ -37,9 +44,9 @@ def read_cloud(path: Path, name: str, camera: CameraSpec, unit: Unit | None) -> 
         z, fitted = _as_seen(points.astype(np.float32), header.viewpoint, path)
     depth = to_metres(z, path, unit)
     if camera is None:
-        return Frame(rgb, depth.metres, fitted, name=name)
+        return Frame(rgb, depth.metres, fitted, name=path.stem)
     rig = choose_rig(load_calibration(camera), size_of(rgb), size_of(rgb), path)
-    return Frame(*rig.combine(rgb, depth.metres, path), name=name)
+    return Frame(*rig.combine(rgb, depth.metres, path), name=path.stem)
 
 
 def _read_header(file: IO[bytes], path: Path) -> Any:

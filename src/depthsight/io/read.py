@@ -1,13 +1,12 @@
 """Reading frames from a pair of files, a folder, a recording or a cloud."""
 
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 from depthsight.errors import InputError
 from depthsight.frame import Array, Camera, Frame, Size
 from depthsight.geometry.registration import undistort_depth
-from depthsight.io.calibration import CameraSpec, calibration_file, load_calibration
+from depthsight.io.calibration import CameraSpec, load_calibration
 from depthsight.io.colour import KEYS as COLOUR_KEYS
 from depthsight.io.colour import to_rgb
 from depthsight.io.depth import KEYS as DEPTH_KEYS
@@ -120,10 +119,9 @@ def pending_pair(
         ).pending()
     if depth is not None:
         raise InputError(f"{path}: a cloud holds its own depth; leave {depth} out.")
-    from depthsight.io.pcd import read_cloud
+    from depthsight.io.pcd import pending_cloud
 
-    files = tuple(filter(None, (path, calibration_file(camera))))
-    return PendingFrame(path.stem, files, partial(read_cloud, path, path.stem, camera, unit))
+    return pending_cloud(path, camera, unit)
 
 
 def read_colour(path: str | Path) -> Array:
