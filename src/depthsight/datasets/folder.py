@@ -19,7 +19,7 @@ from depthsight.frame import Array
 from depthsight.geometry.registration import undistort_depth
 from depthsight.io.calibration import CameraSpec, load_calibration
 from depthsight.io.depth import parse_unit
-from depthsight.io.read import read_colour, read_frame
+from depthsight.io.read import read_colour, read_depth, read_frame
 from depthsight.io.rig import choose_rig, size_of
 
 _SPLIT_FILES = ("train|training", "val|valid|validation", "test|testing")
@@ -78,6 +78,8 @@ class FolderDataset(StoredDataset):
             size = frame.size
         elif colour and (rgb := attempt(read_colour, colour)) is not None:
             size = size_of(rgb)
+        elif depth:
+            attempt(read_depth, depth, self._depth_unit)
         labels = attempt(self._labels.read, name, size)
         if faults:
             raise InputError("\n".join(dict.fromkeys(faults)))

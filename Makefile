@@ -1,0 +1,41 @@
+# Each target makes its own virtual environment, and needs only Python 3.11 or later.
+
+PYTHON ?= python3
+# The release that the tests are run against. The package itself accepts a range.
+TORCH ?= torch==2.13.0
+# pyrealsense2 has no wheel for macOS.
+EXTRAS ?= train,export,mat,sensors,view,cluster,test,lint$(if $(filter Darwin,$(shell uname)),,$(COMMA)realsense)
+
+COMMA := ,
+BASE := .venv-demo
+FULL := .venv-test
+
+.PHONY: demo test lint environment clean
+
+# Segment a real frame with the base install, which has no PyTorch.
+demo: $(BASE)/installed
+	$(BASE)/bin/depthsight demo
+
+test: $(FULL)/installed
+	$(FULL)/bin/python -m pytest $(ARGS)
+
+lint: $(FULL)/installed
+	$(FULL)/bin/ruff check .
+	$(FULL)/bin/ruff format --check .
+	$(FULL)/bin/lint-imports --no-cache
+	$(FULL)/bin/mypy
+
+environment: $(FULL)/installed
+
+clean:
+	rm -rf $(BASE) $(FULL) build dist
+
+$(BASE)/installed: pyproject.toml
+	$(PYTHON) -m venv $(BASE)
+	$(BASE)/bin/python -m pip install --quiet --editable .
+	touch $@
+
+$(FULL)/installed: pyproject.toml
+	$(PYTHON) -m venv $(FULL)
+	$(FULL)/bin/python -m pip install --quiet --no-compile "$(TORCH)" --editable ".[$(EXTRAS)]"
+	touch $@
