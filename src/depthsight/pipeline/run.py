@@ -35,7 +35,9 @@ def run_files(
 
         sources, engine = sources.absolute(), partial(on_cluster, cluster)
     store = _store(stages, destination)
-    jobs = _resumed(islice(sources.jobs(stages.settings.identity()), limit), store)
+    jobs: Iterator[Job] = islice(sources.jobs(stages.settings.identity()), limit)
+    if store is not None:
+        jobs = _resumed(jobs, store, keep_apart=not sources.is_one_frame)
     with ExitStack() as stack:
         sinks = destination.open_sinks(stack, stages.settings.class_names())
         computed = engine(stages, prefetched(jobs, 2))
@@ -66,9 +68,11 @@ def _store(stages: Stages, destination: Destination) -> Store | None:
     return Store(destination.out, kinds, names, overwrite=destination.overwrite)
 
 
-def _resumed(jobs: Iterable[Job], store: Store | None) -> Iterator[Job]:
+def _resumed(jobs: Iterable[Job], store: Store, *, keep_apart: bool) -> Iterator[Job]:
     for job in jobs:
-        if store is not None and job.open:
+        if job.pending is not None:
+            if keep_apart:
+                store.check_apart(job.pending.files)
             store.resume(job)
         yield job
 

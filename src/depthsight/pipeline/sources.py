@@ -1,5 +1,6 @@
 """From the command's arguments to a stream of jobs."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
@@ -12,6 +13,7 @@ from depthsight.pipeline.job import Job
 from depthsight.pipeline.settings import file_state
 
 _RECORDINGS = (".bag", ".db3", ".mcap")
+_COLOUR_FOLDER = re.compile(r"(rgb|colou?r|image|img)s?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,13 @@ class Sources:
                 f"{picture}: is one picture among {len(self.paths)} inputs. Give one colour file "
                 "and its depth file, or put many pairs in a folder as rgb/ and depth/."
             )
+        if len(self.paths) == 2 and re.search("depth", self.paths[1].name, re.IGNORECASE):
+            colour, depth = self.paths
+            if colour.is_dir() and depth.is_dir() and _COLOUR_FOLDER.fullmatch(colour.name):
+                raise InputError(
+                    f"{colour} and {depth} would be two separate runs; give the folder that "
+                    "holds both."
+                )
         if self.is_one_frame and (self.reading.color_topic or self.reading.depth_topic):
             raise InputError(f"{self.paths[0]}: has no topics; leave out the topic options.")
 

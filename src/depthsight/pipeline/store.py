@@ -12,6 +12,7 @@ from typing import Any
 
 from depthsight.errors import InputError
 from depthsight.files import whole_file
+from depthsight.io.images import SUFFIXES
 from depthsight.pipeline.job import Job
 from depthsight.pipeline.outputs import ENDINGS
 
@@ -29,6 +30,12 @@ class Store:
             raise InputError(f"{folder}: is a file, or lies in one; give --out a folder.")
         self.folder, self.kinds, self.overwrite = folder, kinds, overwrite
         self.class_names = class_names
+
+    def check_apart(self, inputs: Collection[Path]) -> None:
+        """Refuse to write among a folder's pictures, where a rerun would take them for frames."""
+        pictures = [path for path in inputs if path.suffix.lower() in SUFFIXES and path.exists()]
+        if self.folder.exists() and any(self.folder.samefile(path.parent) for path in pictures):
+            raise InputError(f"{self.folder}: holds the input pictures; give --out another folder.")
 
     def resume(self, job: Job) -> None:
         """Give the job the record of an earlier run, if its key and its files are the same."""

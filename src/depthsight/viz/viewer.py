@@ -7,7 +7,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -37,12 +38,15 @@ _FLOOR_LINES = [
 def saved_view(path: Path, class_names: Sequence[str]) -> Iterator[Show]:
     """Yield a function of a frame, its labels and its record. `path` appears at the end, whole."""
     rr = _rerun()
-    with whole_file(path) as partial:
-        view = _View(rr, rr.FileSink(partial), class_names)
-        try:
-            yield view.show
-        finally:
-            view.stream.disconnect()
+    with ExitStack() as stack:
+
+        @cache
+        def view() -> _View:  # a run without frames leaves no file
+            made = _View(rr, rr.FileSink(stack.enter_context(whole_file(path))), class_names)
+            stack.callback(made.stream.disconnect)
+            return made
+
+        yield lambda *shown: view().show(*shown)
 
 
 @contextmanager

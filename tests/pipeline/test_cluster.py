@@ -1,0 +1,100 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from pipeline import painted
+
+from depthsight.errors import ModelError
+from depthsight.pipeline import cluster
+from depthsight.pipeline.settings import Settings
+
+LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+
+
+@pytest.fixture
+def dask(model, tmp_path, monkeypatch):
+    """A scheduler and two workers, in another working folder than the client's."""
+    from distributed import Client
+
+    home, processes = tmp_path / "dask", []
+    home.mkdir()
+    environment = os.environ | {"PAINTED_DELAY": "0.05", "DASK_TEMPORARY_DIRECTORY": str(home)}
+
+    def launch(*arguments):
+        command = [
+            sys.executable,
+            "-m",
+            "dask",
+            *arguments,
+            *LOOPBACK,
+            "--scheduler-file",
+            "s.json",
+        ]
+        processes.append(subprocess.Popen(command, cwd=home, env=environment))
+
+    try:
+        launch("scheduler", "--port", "0")
+        for _ in range(2):
+            launch("worker", "--no-nanny", "--nthreads", "1", "--preload", "pipeline.painted")
+        deadline = time.monotonic() + 120
+        while not (home / "s.json").exists() and time.monotonic() < deadline:
+            time.sleep(0.1)
+        assert (home / "s.json").exists()
+        with Client(scheduler_file=home / "s.json", timeout=60) as client:
+            client.wait_for_workers(2, timeout=120)
+            address = client.scheduler.address
+        yield address, *processes
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_a_cluster_gives_a_local_runs_results_though_a_worker_dies(dask, segment, start, contents):
+    address, scheduler, doomed, survivor = dask
+    frames = painted.write_folder(Path("frames"), 40)
+    (frames / "rgb/0007.png").write_bytes(b"cut off")
+    sources = frames, painted.write_bag(Path(), 6)
+
+    client = start(*sources, "--ply", "--cluster", address)
+    lines = [client.stdout.readline() for _ in range(4)]
+    doomed.kill()
+    first_writes = {path: path.stat().st_ino for path in Path("out").rglob("*_labels.png")}
+    lines += client.stdout.readlines()
+    assert client.wait() == 2 and "0007.png" in client.stderr.read()
+    workers = {int(line.split()[0]) for line in Path("computed.log").read_text().splitlines()}
+    assert workers == {doomed.pid, survivor.pid}
+    assert 4 <= len(first_writes) < 40
+    assert all(path.stat().st_ino == inode for path, inode in first_writes.items())
+
+    # The results are the same, and each kind of run resumes the other's.
+    assert segment(*sources, "--ply", "--cluster", address).computed == []
+    assert segment(*sources, "--ply").computed == []
+    spread = contents(Path("out").rename("spread"))
+    local = segment(*sources, "--ply", "--json")
+    assert len(local.records) == 45 and list(map(json.loads, lines)) == local.records
+    assert contents("out") == spread
+
+    client = start(*sources, "--cluster", address)
+    client.stdout.readline()
+    scheduler.kill()
+    assert "scheduler was lost" in client.communicate(timeout=120)[1] and client.returncode == 2
+
+
+def test_a_worker_with_another_model_is_refused(model):
+    with pytest.raises(ModelError, match="another version"):
+        cluster._stages(Settings(str(model)), "the client's model", "")
+
+
+def test_a_scheduler_that_does_not_answer_is_named(segment, frames, monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.3)
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
+        run = segment(frames, "--cluster", address)
+    assert run.status == 2 and f"{address}: no Dask scheduler answers" in run.stderr
