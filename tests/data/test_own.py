@@ -9,6 +9,7 @@ import sys
 import numpy as np
 import pytest
 import torch.distributed
+from labelled import NAMES, edit_masks, write_folder
 
 import depthsight
 from depthsight.datasets.open import open_dataset
@@ -17,7 +18,6 @@ from depthsight.models.card import TENSORS, Card, find_model, read_tensors
 from depthsight.training.own import train_own
 from depthsight.training.own_features import FeatureCache
 from depthsight.training.own_frames import select_frames
-from labelled import NAMES, edit_masks, write_folder
 
 # A short run that saves after each step, and is killed after step `sys.argv[3]`.
 SHORT_RUN = """

@@ -15,12 +15,11 @@ from depthsight.datasets.lists import read_class_list, read_frame_list
 from depthsight.datasets.masks import MaskFolder
 from depthsight.datasets.nyuv2 import coarser_sets
 from depthsight.errors import InputError
-from depthsight.frame import Array
-from depthsight.geometry.registration import undistort_depth
 from depthsight.io.calibration import CameraSpec, load_calibration
 from depthsight.io.depth import parse_unit
-from depthsight.io.read import read_colour, read_depth, read_frame
-from depthsight.io.rig import choose_rig, size_of
+from depthsight.io.folders import find_calibration
+from depthsight.io.read import read_colour, read_depth, read_frame, undistort_mask
+from depthsight.io.rig import size_of
 
 _SPLIT_FILES = ("train|training", "val|valid|validation", "test|testing")
 
@@ -42,14 +41,14 @@ class FolderDataset(StoredDataset):
                 "classes.txt, or with COCO JSON in place of the last two."
             )
         self.path, self._depth_unit = root, depth_unit
-        self._camera = parts.camera() if camera is None else camera
+        self._camera = find_calibration(root) if camera is None else camera
         self._colours = FileIndex(colour)
         self._depths = FileIndex(depth) if depth else None
         self._labels = _open_labels(parts, self._colours, classes)
         self.classes = self._labels.classes
         self.coarser = coarser_sets(self.classes)
-        self._calibration = load_calibration(self._camera)
-        cameras = self._calibration.entries if self._calibration else ()
+        calibration = load_calibration(self._camera)
+        cameras = calibration.entries if calibration else ()
         stated = parse_unit(depth_unit) is not None or any(c.depth_scale for c in cameras)
         self.unit_assumed = depth is not None and not stated
         self.train, self.listed_validation, self.test = self._splits(parts)
@@ -84,14 +83,7 @@ class FolderDataset(StoredDataset):
         if faults:
             raise InputError("\n".join(dict.fromkeys(faults)))
         frame = replace(frame, name=name, unit_assumed=False)
-        return Sample(frame, self._undistorted(labels, colour))
-
-    def _undistorted(self, labels: Array, colour: Path) -> Array:
-        """Labels are drawn on the stored picture, and a frame is a pinhole image."""
-        stated = choose_rig(self._calibration, size_of(labels), None, colour).colour
-        if stated is None or not (any(stated.distortion) or stated.fisheye):
-            return labels
-        return undistort_depth(labels, stated.fitted(size_of(labels)))
+        return Sample(frame, undistort_mask(labels, colour, self._camera))
 
     def _colour_file(self, name: str) -> Path:
         return _needed(self._colours, name, "colour picture")

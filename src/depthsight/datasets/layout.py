@@ -10,7 +10,6 @@ DEPTH = r"depths?"
 _MASKS = r"(?:labels?|masks?)[_-]?"
 _CLASSES = r"(?:classes|class_names|labels)[_-]?"
 _LIST_SUFFIX = r"\.(?:txt|csv|tsv|json|ya?ml)"
-_CAMERA = r"(?:.*(?:camera|intrinsic|calib).*|(?:cam_)?k)\.(?:txt|csv|json|ya?ml)"
 
 
 class Layout:
@@ -25,13 +24,9 @@ class Layout:
         found = (path for one in patterns.split("|") for path in self._matches(one))
         return next((path for path in found if path.is_dir()), None)
 
-    def camera(self) -> Path | None:
-        """The calibration file."""
-        return self._only_file(_CAMERA)
-
     def frame_list(self, pattern: str) -> Path | None:
         """The list of a split's frames."""
-        return self._only_file(rf"(?:{pattern})\.(?:txt|csv)")
+        return self._only(self._matches(rf"(?:{pattern})\.(?:txt|csv)"))
 
     def class_counts(self) -> list[int]:
         """N for each folder `labelsN`, the largest first."""
@@ -53,16 +48,10 @@ class Layout:
     def coco_files(self) -> list[Path]:
         """COCO JSON at the top or in `annotations`."""
         inner = self.folder("annotations?")
-        return [
-            path for path in self._entries + sorted(inner.iterdir() if inner else ())
-            if _is_coco(path)
-        ]  # fmt: skip
+        return list(filter(_is_coco, self._entries + sorted(inner.iterdir() if inner else ())))
 
     def _matches(self, pattern: str) -> list[Path]:
         return [path for path in self._entries if re.fullmatch(pattern, path.name, re.I)]
-
-    def _only_file(self, pattern: str) -> Path | None:
-        return self._only([path for path in self._matches(pattern) if path.is_file()])
 
     def _only(self, paths: list[Path]) -> Path | None:
         if len(paths) > 1:

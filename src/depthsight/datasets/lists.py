@@ -1,6 +1,7 @@
 """Lists of class names and of frames, as people and spreadsheets save them."""
 
 import csv
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -99,7 +100,7 @@ def refuse_repeats(path: Path, what: str, items: Iterable[str]) -> None:
 
 def _rows(path: Path) -> list[list[str]]:
     """Cells without blanks, comments or a header."""
-    lines = [line.strip() for line in read_text(path).splitlines()]
+    lines = [f"{line.strip()}\n" for line in read_text(path).splitlines()]
     lines = [line for line in lines if not line.startswith(("#", "sep="))]
     delimiter = max(",;\t|", key="".join(lines).count)
     try:
@@ -114,14 +115,15 @@ def _rows(path: Path) -> list[list[str]]:
 
 
 def _structured_rows(path: Path) -> list[list[str]]:
+    text, is_json = read_text(path), path.suffix.lower() == ".json"
     try:
-        entries = yaml.load(read_text(path).replace("\t", " "), yaml.BaseLoader)
+        entries = json.loads(text, parse_int=str) if is_json else yaml.load(text, yaml.BaseLoader)
         if isinstance(entries, dict):
             entries = entries.get("names") or entries.get("classes") or entries
         if isinstance(entries, dict):
             return [[key.strip(), value.strip()] for key, value in entries.items()]
         return [[name.strip()] for name in entries.copy()]
-    except (yaml.YAMLError, AttributeError) as error:
+    except (yaml.YAMLError, ValueError, AttributeError) as error:
         raise InputError(
             f"{path}: not a list of names, nor a mapping between ids and names; "
             'write it as ["floor", "pallet"].'
