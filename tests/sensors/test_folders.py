@@ -115,6 +115,15 @@ def test_tum_is_matched_by_time(lists, view, save, tmp_path):
     assert next(ds.read_frames(tmp_path)).depth[0, 0] == pytest.approx(0.54)
 
 
+def test_millimetres_in_tums_layout_are_refused(view, save, tmp_path):
+    for stream, pixels in ("rgb", view.rgb), ("depth", view.mm // 2):
+        save(f"{stream}/1.png", pixels)
+        save(f"{stream}.txt", f"1.0 {stream}/1.png")
+    with pytest.raises(ds.InputError, match="--depth-unit 1000 "):
+        next(ds.read_frames(tmp_path))
+    assert np.allclose(next(ds.read_frames(tmp_path, depth_unit="mm")).depth, view.mm // 2 / 1000)
+
+
 def test_streams_half_a_period_apart_lose_no_frames():
     jitter = np.random.default_rng(0).integers(-5, 5, (2, 100))
     first, second = ([(330 * n + 165 * i + x, n) for n, x in enumerate(jitter[i])] for i in (0, 1))

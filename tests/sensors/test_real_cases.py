@@ -1,6 +1,7 @@
 """The frames of real cameras in the `sensors` data, against the values that come with them."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +9,8 @@ import pytest
 import depthsight as ds
 
 CASES = range(30)
-TABLES = {"graspnet", "realsense-exr", "bop-linemod"}
+READABLE = 27
+TABLES = ("graspnet", "realsense-exr", "bop-linemod")
 
 
 @pytest.fixture(scope="module")
@@ -76,3 +78,30 @@ def test_a_folder_finds_its_pairs_and_its_calibration(folder, cases, sensors):
     for case, frame in zip(inside, ds.read_frames(sensors / folder), strict=True):
         assert median_depth(frame) == pytest.approx(case["median_depth_m"], abs=0.001)
         assert frame.camera.fx == pytest.approx(case["intrinsics"][0], abs=0.001)
+
+
+@pytest.fixture(scope="module", params=range(READABLE))
+def real(request, cases, sensors):
+    readable = [case for case in cases if case["expect"] == "ok"]
+    assert len(readable) == READABLE
+    return readable[request.param], read(sensors, readable[request.param])
+
+
+def test_the_floor(real, fast):
+    case, frame = real
+    floor = fast.segment(frame).floor
+    if case["camera_height_m"] is not None:
+        assert floor.seen or case.get("floor_fraction", 1) < 0.05, case["name"]
+        height = pytest.approx(case["camera_height_m"], abs=0.08)
+        assert not floor.seen or floor.camera_height == height, case["name"]
+    elif case["name"] in TABLES and floor.seen:
+        assert np.nanmedian(fast.segment(frame).height) > 0.3, case["name"]
+    elif frame.camera is None:
+        assert floor.camera_height is None
+
+
+def test_millimetres_pass_and_5000_units_do_not(real, fast):
+    frame = replace(real[1], camera=None, unit_assumed=True)
+    assert fast.segment(frame).labels.shape == frame.depth.shape
+    with pytest.raises(ds.InputError, match="--depth-unit"):
+        fast.segment(replace(frame, depth=5 * frame.depth))

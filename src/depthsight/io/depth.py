@@ -30,6 +30,7 @@ _HOW_TO_EXPORT = (
 # The first Kinect measures an 11-bit disparity d, and metres = _KINECT_GAIN / (_KINECT_ZERO - d).
 _KINECT_GAIN, _KINECT_ZERO, _KINECT_HOLE = 351.3, 1092.5, 2047
 _KINECT_WIDTH = 640
+_KINECT_NEAREST = 0.33  # metres; it sees nothing nearer
 _FULL_SCALE = 65535
 _BACKGROUND = 1e7  # renderers write 1e10 or the largest float where they hit nothing
 _MOST_METRES = 100  # floats with a larger median are not metres
@@ -180,9 +181,11 @@ def _infer_unit(sample: Array, width: int, usual: float, name: object) -> Unit:
     scale = _kinect_scale(levels) if width == _KINECT_WIDTH else None
     if scale is None and divisor in (4, 5, 10) and median > divisor * 1000 * _NEAREST_SCENE:
         scale = divisor * MILLIMETRES
+    if scale is None and usual == TUM and ordered[len(ordered) // 20] < TUM * _KINECT_NEAREST:
+        scale = MILLIMETRES  # people record their own cameras in TUM's layout
     if scale not in (None, usual):
         raise InputError(
-            f"{name}: the steps between these values suggest {scale:g} units a metre, not "
+            f"{name}: these values suggest {scale:g} units a metre, not "
             f"{usual:g}. State the unit with --depth-unit {scale:g} (depth_unit= in Python), "
             f"or --depth-unit {usual:g} if the median distance really is {median / usual:.1f} m."
         )

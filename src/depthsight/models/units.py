@@ -1,4 +1,8 @@
-"""Refusing depth whose unit cannot be the one that it was read in."""
+"""Refusing depth whose unit cannot be the one that it was read in.
+
+5000 units a metre read as millimetres make a room five times too large. The colour picture gives a
+rough distance to hold that against, and a floor at a usual height speaks for the depth.
+"""
 
 import numpy as np
 
@@ -6,15 +10,72 @@ from depthsight.errors import InputError
 from depthsight.frame import Array, Frame
 from depthsight.geometry.floor import Floor
 
+_SAMPLE = np.s_[3::7, 3::7]
+_FEWEST_SAMPLES = 12
+_POSSIBLE = (0.02, 150.0)  # metres to the middle of a scene, whatever the unit's source
+_USUAL_HEIGHT = 1.9  # of a camera in a hand or on a robot; 0.4 m five times over is more
+
+# Measured over estimated distance. The estimate leans towards a room's 2 m, from both sides.
+_ROOM, _LEAN = 2.0, 0.25
+_TOO_FAR, _TOO_FAR_OVER_A_FLOOR = 1.8, 2.6
+_TOO_NEAR, _TOO_NEAR_FOR_A_ROOM = 0.08, 0.27
+
+# Metres, for models without an estimate.
+_NEAREST_PARTS, _MIDDLE, _MIDDLE_OVER_A_FLOOR, _HIGHEST = 3.6, 7.0, 12.0, 3.2
+
 
 def check_units(frame: Frame, depth: Array, expected: Array | None, floor: Floor) -> None:
-    """Raise if the small `depth` is far from the distances `expected` from colour."""
-    if not frame.unit_assumed or expected is None:
-        return
-    measured = depth[::6, ::6]
+    """Raise InputError if the frame's distances are absurd, or unlikely in an assumed unit.
+
+    Args:
+        depth: the frame's, at about 150x110.
+        expected: at that size, the metres that a backbone estimates from colour alone.
+        floor: as found in that depth.
+    """
+    measured = depth[_SAMPLE]
     valid = measured > 0
-    if valid.any() and np.median(measured[valid] / expected[::6, ::6][valid]) > 3.5:
+    measured = measured[valid]
+    if len(measured) < _FEWEST_SAMPLES:
+        return
+    middle = _quantile(measured, 0.5)
+    height = floor.camera_height if floor.seen else None
+    if not _POSSIBLE[0] < middle < _POSSIBLE[1]:
+        doubt = "which no depth camera measures; a Frame takes metres"
+    elif not frame.unit_assumed:
+        return
+    elif expected is None:
+        doubt = _doubt_from_geometry(measured, middle, height)
+    else:
+        doubt = _doubt_from_colour(measured, expected[_SAMPLE][valid], height)
+    if doubt:
         raise InputError(
-            f"{frame.name}: the depth does not look like millimetres. State its unit with "
-            "--depth-unit (depth_unit= in Python)."
+            f"{frame.name}: the depth puts the scene {middle:.3g} m away, {doubt}. State its unit "
+            "with --depth-unit (depth_unit= in Python): mm, m, tum, or the units in a metre, such "
+            "as 5000 or 10000."
         )
+
+
+def _doubt_from_colour(measured: Array, expected: Array, height: float | None) -> str:
+    estimate = _quantile(expected, 0.5)
+    ratio = _quantile(measured / expected, 0.5) * (_ROOM / estimate) ** _LEAN
+    usual_floor = height is not None and height <= _USUAL_HEIGHT
+    room = height is not None and estimate >= _ROOM
+    lowest = _TOO_NEAR_FOR_A_ROOM if room else _TOO_NEAR
+    if ratio < lowest or ratio > (_TOO_FAR_OVER_A_FLOOR if usual_floor else _TOO_FAR):
+        return f"but the picture looks like about {estimate:.1f} m"
+    return ""
+
+
+def _doubt_from_geometry(measured: Array, middle: float, height: float | None) -> str:
+    if height is not None and height > _HIGHEST:
+        return f"and the camera {height:.1f} m over the floor"
+    if height is not None and height <= _USUAL_HEIGHT:
+        unlikely = middle > _MIDDLE_OVER_A_FLOOR
+    else:
+        unlikely = middle > _MIDDLE or _quantile(measured, 0.05) > _NEAREST_PARTS
+    return "which is far for a room" if unlikely else ""
+
+
+def _quantile(values: Array, share: float) -> float:
+    """A tenth of the time of `np.quantile`, on so few values."""
+    return float(np.sort(values)[int(share * len(values))])
