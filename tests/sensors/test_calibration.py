@@ -106,6 +106,12 @@ def lens_of(path):
     return load_calibration(path).entries[0].intrinsics
 
 
+def test_kalibr_names_two_models(save):
+    text = TEXTS["kalibr.yaml"] + "  camera_model: pinhole\n  distortion_model: equidistant\n"
+    lens = lens_of(save("c.yaml", text + "  distortion_coeffs: [0.1, 0.2, 0.3, 0.4]\n"))
+    assert lens.fisheye and lens.distortion == (0.1, 0.2, 0.3, 0.4)
+
+
 @pytest.mark.parametrize("suffix", ["yaml", "xml", "json"])
 def test_what_opencv_writes(suffix, tmp_path):
     path, distortion = tmp_path / f"c.{suffix}", (0.1, -0.2, 0.003, 0.004, 0.05)

@@ -41,7 +41,8 @@ def test_layouts(colour, depth, calibration, view, save, tmp_path):
         "intrinsic/extrinsic_color.txt",
     ):
         save(clutter, "1 0 0 0\n0 1 0 0\n0 0 1 0\n0 0 0 1")
-    save("depth_1_colormap.png", view.rgb)
+    for result in "depth_1_colormap.png", "rgb_1_labels.png", "rgb_1_overlay.jpg":
+        save(result, view.rgb)
     listed = pickle.loads(pickle.dumps(list(list_frames(tmp_path))))
     frames = [pending.read() for pending in listed]
     assert [round(frame.depth[0, 0] * 1000) - 1000 for frame in frames] == NUMBERS

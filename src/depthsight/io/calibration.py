@@ -17,6 +17,7 @@ import numpy as np
 from depthsight.errors import InputError
 from depthsight.frame import Array, Camera
 from depthsight.io.calibration_files import load_tree, numbers_in
+from depthsight.io.depth import SCALES
 from depthsight.io.intrinsics import Intrinsics, from_fields, is_camera_matrix
 from depthsight.io.limits import as_path, check_file, parsing
 
@@ -133,7 +134,10 @@ def _interpret(source: str, tree: Any, length: int = 0) -> Calibration:
             continue
         name, stream = _understand(names)
         if name and (name != "matrix" or not isinstance(value, str)):
-            places.setdefault((names[:-1], stream), {}).setdefault(name, value)
+            fields = places.setdefault((names[:-1], stream), {})
+            if name == "model":  # Kalibr has one for the projection and one for the distortion
+                fields[name] = f"{fields.get(name, '')} {value}".strip()
+            fields.setdefault(name, value)
         elif isinstance(value, list) and (is_camera_matrix(value) or not "".join(names)):
             unnamed.append(((names, stream), value))
     cameras = [place for place, fields in places.items() if _holds_camera(fields)]
@@ -249,7 +253,7 @@ def _depth_scale(source: str, fields: dict[str, Any]) -> float | None:
     if value is None:
         return None
     if isinstance(value, str):
-        value = {"mm": [1e3], "millimeters": [1e3], "m": [1.0], "meters": [1.0]}.get(value, [])
+        value = [SCALES[value]] if value in SCALES else []
         fields = {"factor": value}
     if len(value) != 1 or not 1e-6 <= value[0] <= 1e6:
         raise InputError(f"{source}: the depth scale is no usable number; give units a metre.")

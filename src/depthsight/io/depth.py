@@ -15,11 +15,11 @@ Unit: TypeAlias = float | str
 KEYS = ("depth",)
 MILLIMETRES, TUM = 1000.0, 5000.0
 SUN3D, KINECT_RAW = "sun3d", "kinect-raw"
-_NAMES: dict[str, Unit] = {
-    **dict.fromkeys(("mm", "millimetres", "millimeters"), MILLIMETRES),
-    **dict.fromkeys(("cm", "centimetres", "centimeters"), 100.0),
-    **dict.fromkeys(("m", "metres", "meters"), 1.0),
-    **{"tum": TUM, SUN3D: SUN3D, KINECT_RAW: KINECT_RAW},
+SCALES = {
+    **dict.fromkeys(("mm", "millimetre", "millimetres", "millimeter", "millimeters"), MILLIMETRES),
+    **dict.fromkeys(("cm", "centimetre", "centimetres", "centimeter", "centimeters"), 100.0),
+    **dict.fromkeys(("m", "metre", "metres", "meter", "meters"), 1.0),
+    "tum": TUM,
 }
 _HOW_TO_STATE = "--depth-unit (depth_unit= in Python)"
 _HOW_TO_EXPORT = (
@@ -51,8 +51,8 @@ def parse_unit(unit: str | float | None) -> Unit | None:
     if unit is None:
         return None
     text = str(unit).strip().lower().replace("_", "-")
-    if text in _NAMES:
-        return _NAMES[text]
+    if text in (*SCALES, SUN3D, KINECT_RAW):
+        return SCALES.get(text, text)
     try:
         number = float(text)
     except ValueError:

@@ -28,6 +28,7 @@ _TUM_LISTS = ("rgb.txt", "depth.txt", "associations.txt", "associate.txt")
 _COLOUR = re.compile(r"colou?r|rgb(?!d)", re.IGNORECASE)
 _DEPTH = re.compile(r"depth", re.IGNORECASE)
 _PREVIEW = re.compile(r"depth.*(colou?r(?<!to_color)|vis|preview|jet)", re.IGNORECASE)
+_RESULT = re.compile(r"[._-](labels?|mask|overlay|height|summary|figure|confidence)\.\w+$")
 _ROLE = re.compile(r"aligned|to_color|colou?r|rgb|depth(16(?!\d))?|image|img|frame|raw|meta")
 _STAMP = re.compile(r"[1-9]\d{9,18}(\.\d+)?|\d+\.\d{3,}")
 _SURELY_CALIBRATION = re.compile(r"intrinsic|calib|camera_?info|^(cam_)?k$", re.IGNORECASE)
@@ -168,6 +169,7 @@ def _subfolder(folder: Path, names: list[str], wanted: str) -> _Files | None:
 def _streams(folder: Path) -> tuple[_Files, _Files]:
     files, folders = _listing(folder)
     loose = [name for name in _pictures(files) if not _PREVIEW.search(name)]
+    loose = [name for name in loose if not _RESULT.search(name)]
     depth = _subfolder(folder, folders, _DEPTH_FOLDERS)
     colour = _subfolder(folder, folders, _COLOUR_FOLDERS)
     if colour and not depth and (others := [x for x in folders if _DEPTH.search(x)]):
