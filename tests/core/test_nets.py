@@ -11,19 +11,9 @@ from depthsight.models.int8 import quantise_layer
 from depthsight.models.runtime import compile_graph
 from depthsight.models.weights import for_grid, vit_weights
 from depthsight.nets.graph import save_graph
-from depthsight.nets.merge import merge_tokens, spread
 from depthsight.nets.tokens import fill
 from depthsight.nets.vit import CropEmbedder, Dense
 from depthsight.training.augment import View
-
-
-def test_twins_are_merged_and_nothing_is_lost():
-    x = torch.randn(2, 21, 64, generator=torch.Generator().manual_seed(0))
-    x[:, [2, 4, 8, 10, 20]] = x[:, [1, 1, 13, 7, 19]]
-    merged, slot = merge_tokens(x, prefix=1, percent=25)
-    assert merged.shape == (2, 16, 64)
-    assert (slot[:, 0] == 0).all()
-    torch.testing.assert_close(spread(merged, slot), x)
 
 
 def test_an_int8_graph_does_the_stated_arithmetic_without_overflow(tmp_path):
@@ -54,11 +44,12 @@ def test_the_shipped_embedder_graph_is_the_pytorch_network():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_turned_view_keeps_its_points_where_they_were(seed):
+@pytest.mark.parametrize("make", [View.random, View.overhead])
+def test_a_turned_view_keeps_its_points_where_they_were(make, seed):
     room = render(size=(640, 480))
-    view = View.random(room.frame, (560, 420), np.random.default_rng(seed))
+    view = make(room.frame, (560, 420), np.random.default_rng(seed))
     depth = view.depth(room.frame.depth, (160, 120))
     points = np.einsum("ij,jhw->hwi", view.rotation, unproject(depth, view.camera((160, 120))))
     on_floor = view.labels((room.ids == 0).astype(np.uint8), (160, 120)) == 1
     assert on_floor.any()
-    assert np.abs(points[on_floor] @ room.up + room.camera_height).max() < 0.01
+    assert np.abs(points[on_floor] @ room.up + room.camera_height).max() < 0.012

@@ -26,20 +26,17 @@ class NetShape:
     Attributes:
         tokens: about how many patches a frame is cut into.
         taps: the blocks, counted from 1, whose outputs the head reads. Later ones are not run.
-        merges: pairs of a block, and the per cent of the tokens that are merged away after it.
     """
 
     tokens: int
     taps: tuple[int, ...]
     head: HeadShape = field(default_factory=HeadShape)
-    merges: tuple[tuple[int, int], ...] = ()
 
     @classmethod
     def of(cls, card: Card) -> "NetShape":
         """The shape that a card states."""
         stated = card.preprocessing
-        merges = tuple(map(tuple, stated["merges"]))
-        return cls(stated["tokens"], tuple(stated["taps"]), HeadShape(**stated["head"]), merges)
+        return cls(stated["tokens"], tuple(stated["taps"]), HeadShape(**stated["head"]))
 
     def as_preprocessing(self) -> dict[str, Any]:
         """The inverse of `of`."""
@@ -73,7 +70,7 @@ class TokenNet(nn.Module):
         super().__init__()
         self.backbone, self.shape, self.classes = backbone, shape, classes
         self.token_width = backbone.width * len(shape.taps)
-        self.encoder = Encoder(Vit(backbone, shape.taps, shape.merges, **adapters), backbone.width)
+        self.encoder = Encoder(Vit(backbone, shape.taps, **adapters), backbone.width)
         self.head = Head(self.token_width, classes, shape.head)
         self._positions: dict[tuple[Size, torch.device, torch.dtype], Tensor] = {}
 

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from depthsight.models.backbone import PATCH, Backbone
-from depthsight.nets.merge import merge_tokens, spread
 
 _HEAD_WIDTH = 64
 
@@ -117,20 +116,18 @@ class _Block(nn.Module):
 
 
 class Vit(nn.Module):
-    """The blocks up to the last of `taps` (counted from 1); those from `first_adapted` can learn."""
+    """Blocks 1 to the last of `taps`; those from `first_adapted` on can learn."""
 
     def __init__(
         self,
         backbone: Backbone,
         taps: Sequence[int],
-        merges: Sequence[tuple[int, int]] = (),
         rank: int = 0,
         first_adapted: int = 1,
         skip: float = 0.0,
     ) -> None:
         super().__init__()
         width, self.taps, self.prefix_count = backbone.width, tuple(taps), 1 + backbone.registers
-        self.merges = dict(merges)
         self.prefix = nn.Parameter(torch.empty(1, self.prefix_count, width), requires_grad=False)
         self.patch_embed = nn.ModuleDict({"proj": nn.Conv2d(3, width, PATCH, PATCH)})
         self.patch_embed.requires_grad_(False)
@@ -148,14 +145,11 @@ class Vit(nn.Module):
         x = (picture.to(position.dtype) - mean) / deviation
         x = (self.patch_embed["proj"](x.permute(0, 3, 1, 2)) + position).flatten(2).transpose(1, 2)
         x = torch.cat([self.prefix.expand(x.shape[0], -1, -1), x], 1)
-        tapped, slot = [], None
+        tapped = []
         for number, block in enumerate(self.blocks, 1):
             x = block(x)
             if number in self.taps:
-                tapped.append(x if slot is None else spread(x, slot))
-            if number in self.merges:
-                x, moved = merge_tokens(x, self.prefix_count, self.merges[number])
-                slot = moved if slot is None else moved.gather(1, slot)
+                tapped.append(x)
         return tapped
 
 
