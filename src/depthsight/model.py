@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
@@ -91,6 +92,7 @@ def load(
     threads: int | None = None,
     precision: str | None = None,
     backbone: str | Path | None = None,
+    tokens: int | None = None,
 ) -> Model:
     """Load a model.
 
@@ -101,6 +103,7 @@ def load(
         threads: of the CPU; by default, one a core.
         precision: "float32" turns off int8 on the CPU and float16 on CUDA.
         backbone: a folder that holds the backbone's `model.safetensors`, in place of the hub.
+        tokens: how many patches to cut a frame into, to trade accuracy against time.
     """
     if device != "cpu" and not device.startswith("cuda"):
         raise InputError(f'The device is {device!r}; give "cpu" or "cuda".')
@@ -111,6 +114,10 @@ def load(
     folder = find_model(model)
     card = Card.read(folder)
     class_set = card.class_set(classes)
+    if tokens is not None:
+        if "tokens" not in card.preprocessing or not 16 <= tokens <= 4096:
+            raise InputError(f"Asked for {tokens} tokens; give 16 to 4096, to fast or best.")
+        card = replace(card, preprocessing=card.preprocessing | {"tokens": tokens})
     if card.kind == "tokens":
         segmenter = _token_segmenter(folder, card, device, threads, precision, backbone)
     elif card.kind == "windows":

@@ -9,7 +9,7 @@ import numpy as np
 from depthsight.errors import InputError
 from depthsight.frame import Array
 from depthsight.geometry.points import Surface
-from depthsight.geometry.up import dominant_normal, estimate_up, refine_up
+from depthsight.geometry.up import STEEPEST, dominant_normal, estimate_up, refine_up
 
 _MIN_SHARE = 0.004  # of the picture, that a floor has to fill
 _MIN_VOTE = 0.35
@@ -18,7 +18,10 @@ _BIN = 0.02
 _DEEPEST = 30.0
 _SMALL_PATCH = 0.15  # metres; a smaller patch takes its tilt from the rest of the room
 _HIGHER_THAN_OVER_A_TABLE = 0.95
-_LONGER_THAN_A_TABLE = 2.8
+_LARGER_THAN_A_TABLE = 4.0  # square metres
+_NO_VOTE = 0.25  # what a model without a vote counts as
+_REFLECTED = 1.0  # a sure floor may have as many points below it as on it: stairs, mirrors, shine
+_ON_PLANE = 0.1  # the least share of what surely looks like floor that has to lie on it
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +76,7 @@ class _Samples:
     normals: Array  # (3, N)
     vote: Array | None  # (N,)
     enough: float  # samples that make a surface
+    ray_area: float  # square metres that a sample covers, facing the camera at 1 m
 
 
 def find_floor(
@@ -85,16 +89,12 @@ def find_floor(
     """
     mount = mount or Mount()
     samples = _sample(surface, vote)
-    up, plane = mount.up, None
-    if up is not None:
-        plane = _lowest_plane(samples, up, may_tilt=False)
-    else:
-        # A shiny floor's own normals can be far off; then the rest of the room knows better.
-        for guess in (_voted_up, _room_up):
-            if plane is None and (up := guess(samples)) is not None:
-                plane = _lowest_plane(samples, up, may_tilt=True)
-    if plane is not None:
-        return Floor(True, mount.camera_height or plane[1], plane[0]), plane[0]
+    up = mount.up
+    # A shiny floor's own normals can be far off; then the rest of the room knows better.
+    for guess in (_voted_up, _room_up) if up is None else (lambda _: mount.up,):
+        up = guess(samples)
+        if up is not None and (plane := _floor_plane(samples, up, may_tilt=mount.up is None)):
+            return Floor(True, mount.camera_height or plane[1], plane[0]), plane[0]
     if up is None or mount.camera_height is None:
         return mount.unseen(), up
     there = np.abs(up @ samples.points + mount.camera_height) < 0.08
@@ -111,6 +111,7 @@ def _sample(surface: Surface, vote: Array | None) -> _Samples:
         normals.take(keep, 1),
         None if vote is None else vote[every].take(keep),
         max(8.0, _MIN_SHARE * normals.shape[1]),
+        4 / (surface.camera.fx * surface.camera.fy),
     )
 
 
@@ -127,37 +128,67 @@ def _room_up(samples: _Samples) -> Array | None:
     return estimate_up(samples.normals)
 
 
-def _lowest_plane(samples: _Samples, up: Array, may_tilt: bool) -> tuple[Array, float] | None:
-    """Up and the camera's height for the lowest level surface that passes for a floor."""
+def _floor_plane(samples: _Samples, up: Array, may_tilt: bool) -> tuple[Array, float] | None:
+    """Up and the camera's height, if the lowest level surface passes for a floor."""
     along = up.astype(np.float32)
     drop = -(along @ samples.points)
     level = (along @ samples.normals > _LEVEL) & (drop > _BIN) & (drop < _DEEPEST)
-    if np.count_nonzero(level) < samples.enough:
+    votes = None if samples.vote is None else samples.vote[level]
+    height = _lowest_level(drop[level], votes, samples.enough)
+    if height is None:
         return None
-    weights = None if samples.vote is None else samples.vote[level]
-    counts = np.bincount((drop[level] / _BIN).astype(np.intp), weights)
-    support = np.convolve(counts, [0.5, 1, 1, 1, 1, 1, 0.5])[3:-3]
-    needed = samples.enough
-    if weights is not None:
-        needed = max(_MIN_VOTE * needed, 0.1 * support.max())
-    supported = np.flatnonzero(support >= needed)
-    if len(supported) == 0:
-        return None
-    first = max(0, supported[-1] - 10)  # noise smears one surface over some 20 cm
-    height = (first + support[first:].argmax() + 0.5) * _BIN
-
     points = samples.points[:, level]
     up, height, inside = _fit_plane(points, up, height, may_tilt)
     if np.count_nonzero(inside) < samples.enough or height <= 0:
         return None
     above = up.astype(np.float32) @ samples.points + height
-    if np.mean(above < -0.15 - 0.03 * samples.points[2]) > (0.02 if weights is None else 0.1):
+    below = above < -0.15 - 0.03 * samples.points[2]
+    vote = None if votes is None else float(votes[inside].mean())
+    if np.count_nonzero(below) > samples.enough + _REFLECTED * (vote or 0.2) * inside.sum():
         return None
-    if weights is not None:
-        passes = weights[inside].mean() > _MIN_VOTE
-    else:
-        passes = _cannot_be_a_table(points[:, inside], height, above[level], len(above))
-    return (up, height) if passes else None
+    if samples.vote is not None:
+        # Colour sees floor, and the depth there is mostly not on this plane: it is not trusted.
+        voted = samples.vote > 0.8
+        if voted.sum() > 5 * samples.enough and np.mean(np.abs(above[voted]) < 0.1) < _ON_PLANE:
+            return None
+    under_a_table = np.count_nonzero(above[level] > 0.35) > 0.1 * len(above)
+    needed = _needed_vote(samples, points[2, inside], up, height, under_a_table)
+    return (up, height) if (_NO_VOTE if vote is None else vote) >= needed else None
+
+
+def _lowest_level(drops: Array, votes: Array | None, enough: float) -> float | None:
+    """How far below the camera the lowest well-supported surface lies, to a few centimetres."""
+    if len(drops) < enough:
+        return None
+    bins, window = (drops / _BIN).astype(np.intp), [0.5, 1, 1, 1, 1, 1, 0.5]
+    support = np.convolve(np.bincount(bins), window)[3:-3]
+    supported = support >= enough
+    if votes is not None:
+        voted = np.convolve(np.bincount(bins, votes), window)[3:-3]
+        supported &= support >= 0.1 * voted.max()
+    if not supported.any():
+        return None
+    first = max(0, np.flatnonzero(supported)[-1] - 12)  # noise smears a surface over some 25 cm
+    return float(first + support[first:].argmax() + 0.5) * _BIN
+
+
+def _needed_vote(
+    samples: _Samples, depths: Array, up: Array, height: float, under_a_table: bool
+) -> float:
+    """The more a surface could be a table or a wall, the surer colour has to be."""
+    area = samples.ray_area * float((depths**3).sum()) / height
+    high = height > _HIGHER_THAN_OVER_A_TABLE
+    if -up[2] > STEEPEST:
+        return 0.6 if high else 0.9
+    if len(depths) < 3 * samples.enough:
+        return _NO_VOTE + 0.05 if high else 0.6
+    if area > _LARGER_THAN_A_TABLE or (high and under_a_table):
+        return 0.0
+    if high or under_a_table:
+        return 0.05
+    if area > 2.5:
+        return _NO_VOTE
+    return 0.5 if area > 0.7 or height > 0.75 else 0.95
 
 
 def _fit_plane(
@@ -178,13 +209,3 @@ def _fit_plane(
             up = normal if normal @ up > 0 else -normal
         height = -float(up @ centre)
     return up, height, inside
-
-
-def _cannot_be_a_table(points: Array, height: float, level_above: Array, total: int) -> bool:
-    low, high = np.percentile(points, [0.5, 99.5], axis=1)
-    carries_a_table = np.count_nonzero(level_above > 0.35) > 0.1 * total
-    return bool(
-        height > _HIGHER_THAN_OVER_A_TABLE
-        or np.linalg.norm(high - low) > _LONGER_THAN_A_TABLE
-        or carries_a_table
-    )

@@ -8,7 +8,7 @@ from depthsight.frame import Array
 
 _PITCHES = np.radians([10, 35, 60])
 _STARTS = np.stack([np.zeros(3), -np.cos(_PITCHES), -np.sin(_PITCHES)], 1)
-_STEEPEST = math.sin(math.radians(75))
+STEEPEST = math.sin(math.radians(75))
 _MIN_NORMALS = 20
 
 
@@ -49,7 +49,7 @@ def estimate_up(normals: Array) -> Array | None:
         level, upright = np.mean(np.abs(cosine) > 0.97), np.abs(cosine) < 0.17
         walls = normals[:, upright]
         two_walls = np.linalg.eigvalsh(walls @ walls.T)[1] > 0.03 * len(cosine)
-        if up[1] > -0.2 or -up[2] > _STEEPEST or not (level > 0.005 or two_walls):
+        if up[1] > -0.2 or -up[2] > STEEPEST or not (level > 0.005 or two_walls):
             continue
         score = level + upright.mean() - 0.2 * up[1]
         if score > best_score:

@@ -9,6 +9,8 @@ from numpy.random import Generator
 
 from depthsight.evaluation.degrade import sensor_holes, sensor_noise
 from depthsight.frame import Array, Camera, Frame, Size
+from depthsight.geometry.points import Surface
+from depthsight.geometry.up import estimate_up
 from depthsight.models.inputs import usual_camera
 
 _GREY = np.array([0.299, 0.587, 0.114])
@@ -36,7 +38,7 @@ class View:
         kind = rng.random()
         zoom, roll = 1.0, 0.0
         if kind > 0.15:
-            zoom = math.exp(rng.uniform(*np.log((0.8, 1.6) if kind < 0.92 else (1.6, 3.5))))
+            zoom = math.exp(rng.uniform(*np.log((0.8, 1.6) if kind < 0.89 else (1.6, 4.5))))
             roll = math.radians(rng.normal(0, 4 if rng.random() < 0.75 else 14))
         scale = zoom * max(size[0] / frame.size[0], size[1] / frame.size[1])
         lens = Camera(source.fx * scale, source.fy * scale, (size[0] - 1) / 2, (size[1] - 1) / 2)
@@ -47,6 +49,32 @@ class View:
             cv2.Rodrigues(np.array([-tilt, pan, 0]))[0] @ cv2.Rodrigues(np.array([0, 0, roll]))[0]
         )
         return cls(source, rotation * [rng.choice([-1, 1]), 1, 1], lens, size)
+
+    @classmethod
+    def overhead(cls, frame: Frame, size: Size, rng: Generator) -> "View":
+        """A floor or a table top as it looks from above, which NYUv2 itself never shows."""
+        source = frame.camera or usual_camera(frame.size)
+        depth = np.zeros(frame.size[::-1], np.float32) if frame.depth is None else frame.depth
+        surface = Surface.from_depth(depth, source, (80, 60))
+        normals, points = surface.normals.reshape(3, -1), surface.points.reshape(3, -1)
+        up = estimate_up(normals[:, normals.any(0)])
+        level = (
+            []
+            if up is None
+            else np.flatnonzero((up @ normals > 0.9) & (up @ points < -0.3 * points[2]))
+        )
+        if up is None or len(level) < 200:
+            return cls.random(frame, size, rng)
+        target = points[:, rng.choice(level)]
+        axis = rng.uniform(0, 0.8) * target / np.linalg.norm(target) - up
+        axis /= np.linalg.norm(axis)
+        right = np.cross(rng.normal(size=3), axis)
+        right /= np.linalg.norm(right)
+        rotation = np.stack([right, np.cross(axis, right), axis], 1)
+        x, y, z = target @ rotation
+        focal = size[0] * z / (rng.uniform(0.4, 0.9) * np.linalg.norm(target))
+        lens = Camera(focal, focal, size[0] / 2 - focal * x / z, size[1] / 2 - focal * y / z)
+        return cls(source, rotation, lens, size)
 
     def camera(self, size: Size) -> Camera:
         """This camera for a picture of `size`."""
@@ -64,7 +92,8 @@ class View:
         """Depth along this camera's axis at `size`, with holes outside the frame."""
         a, b, c = (self.rotation @ np.linalg.inv(self.camera(size).matrix))[2].astype(np.float32)
         x, y = (np.arange(n, dtype=np.float32) for n in size)
-        return self._warp(depth, size, cv2.INTER_NEAREST) / (a * x + (b * y + c)[:, None])
+        ahead = a * x + (b * y + c)[:, None]
+        return self._warp(depth, size, cv2.INTER_NEAREST) * (ahead > 0.1) / np.maximum(ahead, 0.1)
 
     def _warp(self, image: Array, size: Size, mode: int, outside: tuple[int, ...] = (0,)) -> Array:
         to_source = self.source.matrix @ self.rotation @ np.linalg.inv(self.camera(size).matrix)

@@ -31,7 +31,7 @@ class TokenRecipe:
     token_counts: tuple[int, ...]
     rank: int
     first_adapted: int = 1
-    adapter_rate: float = 0.2
+    adapter_rate: float = 0.15
     skip: float = 0.1
     balance: float = 0.25
     paste: float = 0.3
@@ -48,24 +48,24 @@ def _schedule(steps: int) -> Schedule:
 
 BEST = TokenRecipe(
     LARGE,
-    NetShape(520, (16, 20, 24), HeadShape((160, 96, 64))),
-    _schedule(1500),
+    NetShape(520, (16, 20, 24), HeadShape((128, 96, 64))),
+    _schedule(1200),
     batch=16,
     token_counts=(432, 520, 560),
     rank=8,
-    first_adapted=9,
+    first_adapted=10,
     skip=0.2,
 )
 FAST = TokenRecipe(
     SMALL,
-    NetShape(266, (6, 9, 12)),
+    NetShape(285, (6, 9, 12)),
     _schedule(6000),
     batch=32,
-    token_counts=(192, 234, 266, 300),
-    rank=32,
+    token_counts=(192, 234, 266, 285, 300),
+    rank=36,
     teacher="best",
 )
-_SHORT = replace(FAST, schedule=_schedule(1200), teacher=None)
+_SHORT = replace(FAST, schedule=_schedule(1000), teacher=None)
 
 
 def _with_head(head: HeadShape) -> TokenRecipe:

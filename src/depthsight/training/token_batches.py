@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import torch
 from numpy.random import Generator
+from torch.utils.data import default_collate
 
 from depthsight.datasets.dataset import Sample
 from depthsight.frame import Array, Size
@@ -19,7 +19,8 @@ from depthsight.training.loop import Batch
 
 _SHAPES = [(4, 3)] * 7 + [(16, 9)] * 2 + [(3, 4)]
 _LARGEST_VIEW = 640
-_FLOOR_WITHHELD = 0.12
+_FLOOR_WITHHELD = 0.15
+_OVERHEAD = 0.06
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +57,12 @@ class TokenBatches:
             )
         )
         rows = [self._row(self.read(self.names[i]), shape, grid, own) for i, own in draws[share]]
-        return {key: torch.from_numpy(np.stack([row[key] for row in rows])) for key in rows[0]}
+        return default_collate(rows)
 
     def _row(self, sample: Sample, shape: Size, grid: Size, rng: Generator) -> dict[str, Array]:
         patch = min(2 * PATCH, _LARGEST_VIEW // max(grid))
-        view = View.random(sample.frame, (grid[0] * patch, grid[1] * patch), rng)
+        make = View.overhead if rng.random() < _OVERHEAD else View.random
+        view = make(sample.frame, (grid[0] * patch, grid[1] * patch), rng)
         rgb, size = view.colour(sample.frame.rgb), inputs.cue_size(grid)
         picture = relight(inputs.colour_input(rgb, grid), rng)
         labels = view.labels(sample.labels, size)
@@ -72,22 +74,18 @@ class TokenBatches:
         surface, floor, up = None, Floor(), None
         if (depth := wear(clean, rng)) is not None:
             surface = Surface.from_depth(depth, view.camera(size), size)
-            seen = rng.random() > _FLOOR_WITHHELD
-            floor, up = find_floor(surface, vote if seen else np.zeros_like(vote))
+            floor, up = find_floor(surface, vote)
+            floor = floor if rng.random() > _FLOOR_WITHHELD else Floor()
         probe_size = 2 * grid[0], 2 * grid[1]
         row = {
             "picture": picture,
-            "cues": inputs.cues(picture, surface, floor, up).astype(np.float16),
+            "cues": inputs.cues(picture, surface, floor, up),
             "labels": self.relabel[labels],
             "floor": cv2.resize(vote, probe_size, interpolation=cv2.INTER_AREA),
             "distance": resize_nearest(clean, probe_size)
             / inputs.magnification(view.lens, view.size),
         }
         if self.teacher_tokens:
-            grid = inputs.choose_grid(shape, self.teacher_tokens)
-            size, picture = inputs.cue_size(grid), inputs.colour_input(rgb, grid)
-            surface = Surface.from_depth(view.depth(source, size), view.camera(size), size)
-            floor, up = find_floor(surface, resize_nearest(vote, size))
-            row["teacher picture"] = picture
-            row["teacher cues"] = inputs.cues(picture, surface, floor, up).astype(np.float16)
+            teacher_grid = inputs.choose_grid(shape, self.teacher_tokens)
+            row["teacher picture"] = inputs.colour_input(rgb, teacher_grid)
         return row

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from depthsight.models.backbone import PATCH
+from depthsight.models.inputs import CUE_SCALE
 from depthsight.nets.tokens import TokenNet
 from depthsight.training import losses
 from depthsight.training.loop import Batch
@@ -34,7 +36,7 @@ class TokenLoss:
             batch = batch | self._lesson(self.teacher, batch)
         if self.recipe.paste:
             batch = _paste(batch, self.recipe.paste)
-        scores, probe, imitation = student(batch["picture"], batch["cues"].float())
+        scores, probe, imitation = student(batch["picture"], batch["cues"])
         labels, distance = batch["labels"], batch["distance"]
         logs = losses.log_probabilities(scores, labels)
         self.weights = self.weights.to(logs.device)
@@ -53,7 +55,10 @@ class TokenLoss:
     @torch.no_grad()
     def _lesson(self, teacher: TokenNet, batch: Batch) -> Batch:
         """The teacher's scores and last tokens, on the student's grid."""
-        scores, _, tokens = teacher(batch["teacher picture"], batch["teacher cues"].float())
+        picture = batch["teacher picture"]
+        size = [n // PATCH * CUE_SCALE for n in picture.shape[1:3]]
+        cues = functional.interpolate(batch["cues"], size, mode="bilinear")
+        scores, _, tokens = teacher(picture, cues)
         tokens = tokens[..., -teacher.backbone.width :].float()
         tokens = (tokens - tokens.mean((0, 1, 2))) / (tokens.std((0, 1, 2)) + 0.1)
         rows, columns = (n // 2 for n in batch["floor"].shape[1:])
