@@ -80,7 +80,7 @@ class FolderDataset(StoredDataset):
         elif depth:
             attempt(read_depth, depth, self._depth_unit)
         labels = attempt(self._labels.read, name, size)
-        if faults:
+        if faults or frame is None:
             raise InputError("\n".join(dict.fromkeys(faults)))
         frame = replace(frame, name=name, unit_assumed=False)
         return Sample(frame, undistort_mask(labels, colour, self._camera))
@@ -89,7 +89,7 @@ class FolderDataset(StoredDataset):
         return _needed(self._colours, name, "colour picture")
 
     def _depth_file(self, name: str) -> Path | None:
-        return self._depths and _needed(self._depths, name, "depth picture")
+        return _needed(self._depths, name, "depth picture") if self._depths else None
 
     def _splits(self, parts: layout.Layout) -> tuple[tuple[str, ...], ...]:
         """Without a list of training frames, every frame that is in no other list trains."""

@@ -28,12 +28,12 @@ def sensor_holes(
     blobs, ragged = _smooth_field(rng), _smooth_field(rng)
     small = resize_nearest(depth, _GRID)
     valid = (small > 0) & (small <= max_range)
-    wanted = round(share * valid.size) - np.count_nonzero(~valid)
+    wanted = round(share * valid.size) - int(np.count_nonzero(~valid))
     if wanted <= 0:
         return kept
     band = _near_edges(small) & valid
     edges = _lowest(ragged, band, round(_EDGE_PART * wanted))
-    holes = edges | _lowest(blobs, valid & ~edges, wanted - np.count_nonzero(edges))
+    holes = edges | _lowest(blobs, valid & ~edges, wanted - int(np.count_nonzero(edges)))
     kept[resize_nearest(holes.view(np.uint8), size).view(bool)] = 0
     return kept
 

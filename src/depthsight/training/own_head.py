@@ -36,7 +36,7 @@ class OwnRecipe:
     steps: int | None = None
     steps_a_root: float = 50
     batch: int = 4
-    learning_rate: float = 1e-3
+    learning_rate: float = 3e-3
     views: int = 360
     most_views: int = 16
     balance: float = 0.25
