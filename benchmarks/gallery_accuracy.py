@@ -8,7 +8,16 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from object_views import ENROLLED, SCORED, TUNED_ON, household_names, household_view, relit, uw_view
+from object_views import (
+    ENROLLED,
+    SCORED,
+    TUNED_ON,
+    household_names,
+    household_view,
+    present,
+    relit,
+    uw_view,
+)
 
 from depthsight.datasets.views import list_views
 from depthsight.models.embedder import Embedder
@@ -53,14 +62,14 @@ def household(folder, embedder, angles):
     names, rng = household_names(folder), np.random.default_rng(0)
     plain, changed = {}, []
     for name in track(names, "household"):
-        for angle in [*ENROLLED, *angles]:
+        for angle in present(folder, name, [*ENROLLED, *angles]):
             frame, mask = household_view(folder, name, angle)
             plain[name, angle] = describe(embedder, frame, mask)
             if angle in angles:
                 changed.append((name, describe(embedder, relit(frame, rng), mask)))
 
     def at(chosen):
-        return [(name, plain[name, angle]) for name in names for angle in chosen]
+        return [(name, cue) for (name, angle), cue in plain.items() if angle in chosen]
 
     report("household, three views, top-1", top_1(at(ENROLLED), at(angles)))
     report("household, one view, top-1", top_1(at(ENROLLED[:1]), at([*ENROLLED[1:], *angles])))

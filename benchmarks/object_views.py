@@ -25,6 +25,11 @@ def household_names(folder):
     return sorted(path.name for path in Path(folder).iterdir() if path.is_dir())
 
 
+def present(folder, name, angles):
+    """The set leaves out six faulty scans."""
+    return [a for a in angles if (Path(folder) / name / f"{a:03d}_color.png").exists()]
+
+
 def household_view(folder, name, angle):
     """A frame and its mask."""
     stem = Path(folder) / name / f"{angle:03d}"

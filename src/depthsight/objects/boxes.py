@@ -9,6 +9,7 @@ import numpy as np
 from depthsight.frame import Array
 
 _TRIM = 0.004  # of the points, at each end of each axis
+_PLAN_POINTS = 600
 _QUARTER = math.pi / 2
 
 
@@ -31,9 +32,15 @@ def fit_box(points: Array, noise: Array, facing: float | None, support: float | 
             triangle from above, whose smallest rectangle may as well lie along the diagonal.
         support: the height of what it stands on. Its lowest rim is lost in that surface's noise.
     """
-    yaw = math.radians(cv2.minAreaRect(np.ascontiguousarray(points[:2].T))[2])
-    if facing is not None and abs(math.remainder(yaw - facing, _QUARTER)) > math.radians(4):
-        yaw = facing
+    plan = points[:2, :: points.shape[1] // _PLAN_POINTS | 1].T
+    yaw = math.radians(cv2.minAreaRect(np.ascontiguousarray(plan))[2])
+    turned = 0 if facing is None else abs(math.degrees(math.remainder(yaw - facing, _QUARTER)))
+    yaws = [yaw] if facing is None or turned < 0.7 else [facing] if turned > 5 else [yaw, facing]
+    boxes = [_box_at(yaw, points, noise, support) for yaw in yaws]
+    return min(boxes, key=lambda box: box.size[0] * box.size[1])
+
+
+def _box_at(yaw: float, points: Array, noise: Array, support: float | None) -> UprightBox:
     cos, sin = math.cos(yaw), math.sin(yaw)
     turn = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]], np.float32)
     ordered = np.sort(turn @ points)

@@ -16,6 +16,7 @@ from depthsight.objects.planes import find_planes
 from depthsight.objects.regions import Regions
 from depthsight.objects.roles import roles_of
 from depthsight.objects.selection import Selection, select_objects
+from depthsight.objects.traits import Traits
 from depthsight.objects.upright import Upright
 from depthsight.scene import Scene, SceneObject
 
@@ -28,14 +29,14 @@ def find_objects(scene: Scene) -> list[SceneObject]:
     roles = roles_of(tuple(scene.class_names))
     planes = find_planes(lattice)
     upright = Upright.of(scene.floor, lattice, planes)
-    patches = cut_patches(lattice, planes, roles)
-    groups, level = group_patches(Regions(patches, lattice), planes, upright, roles)
-    things = Regions(groups.take(patches), lattice)
-    chosen = select_objects(things, level.take(patches), planes, upright, roles)
+    patches = Regions(cut_patches(lattice, planes, roles), lattice)
+    traits = Traits.of(patches, planes, upright, roles)
+    groups = group_patches(patches.borders, traits, upright, roles)
+    chosen = select_objects(patches, groups, traits, upright, roles)
     if len(chosen.labels) == 0:
         return []
-    outlines = trace_outlines(chosen.numbers, lattice, planes)
-    points = _points_by_object(chosen, lattice, outlines, upright)
+    outlines = trace_outlines(chosen.numbers, lattice, planes, upright.axes[2])
+    points = _points_by_object(outlines, len(chosen.labels), upright)
     found = []
     for index, window in enumerate(_windows(outlines.numbers, len(points), lattice.step)):
         mask = outlines.numbers[window] == index + 1
@@ -50,15 +51,10 @@ def find_objects(scene: Scene) -> list[SceneObject]:
     return found
 
 
-def _points_by_object(
-    chosen: Selection, lattice: Lattice, outlines: Outlines, upright: Upright
-) -> list[Array]:
-    """(3, N) for each object, in the upright axes: its nodes, and the pixels along its edge."""
-    nodes = np.flatnonzero((chosen.numbers > 0) & lattice.measured)
-    numbers = np.concatenate([chosen.numbers.take(nodes).astype(np.uint8), outlines.edge_numbers])
-    points = np.hstack([lattice.surface.points.reshape(3, -1).take(nodes, 1), outlines.edge_points])
-    points = (upright.axes @ points).take(np.argsort(numbers, kind="stable"), 1)
-    ends = np.cumsum(np.bincount(numbers, minlength=len(chosen.labels) + 1))
+def _points_by_object(outlines: Outlines, count: int, upright: Upright) -> list[Array]:
+    """(3, N) for each object, in the upright axes."""
+    points = (upright.axes @ outlines.points).take(np.argsort(outlines.owners, kind="stable"), 1)
+    ends = np.cumsum(np.bincount(outlines.owners, minlength=count + 1))
     return np.split(points, ends[1:-1], axis=1)
 
 

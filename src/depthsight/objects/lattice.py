@@ -19,6 +19,9 @@ _NODES = 160 * 120
 _USUAL_FOCAL = 0.82  # of the longer side; it only sets tolerances, and no measurement uses it
 _STEEPEST = 8.0  # metres of depth a metre sideways, on one surface
 _BRIDGED = 4  # nodes from a hole's rim that borrow its depth
+_QUIET = 2e-4  # noise that is 2 mm at 3 m
+_GRAZING = 4  # times as steep a surface may be if its slope is steady
+_EDGE = 35  # levels of colour
 _FOLD = 0.6  # radians
 _NO_DEPTH = 1.0
 
@@ -61,16 +64,15 @@ class Lattice:
         """Sample a scene. Without a camera a usual one stands in; without depth all is a hole."""
         pixels = _pixels(scene)
         step = _step(pixels.depth, _NODES)
-        depth = np.ascontiguousarray(pixels.depth[::step, ::step])
+        depth = _every(pixels.depth, 0, step)
         filled, solid = _fill(depth)
-        first = pixels.step // 2
-        nodes = np.s_[first :: step * pixels.step, first :: step * pixels.step]
+        nodes = pixels.step // 2, step * pixels.step
         return cls(
             pixels,
             step,
-            np.ascontiguousarray(pixels.rgb[::step, ::step]),
-            np.ascontiguousarray(scene.labels[nodes]),
-            np.ascontiguousarray(scene.confidence[nodes]),
+            _every(pixels.rgb, 0, step),
+            _every(scene.labels, *nodes),
+            _every(scene.confidence, *nodes),
             Surface.from_depth(filled, _thinned(pixels.camera, 0, step), depth.shape[::-1]),
             depth > 0,
             solid,
@@ -106,15 +108,32 @@ class Lattice:
         wide = cv2.copyMakeBorder(depth, 2, 2, 2, 2, cv2.BORDER_REPLICATE)
         run, clear = 2 * self.spacing, 7 * self.noise * depth**2 + 0.002
         hollow = np.zeros(depth.shape, bool)
-        for before, after in (wide[2:-2, :-4], wide[2:-2, 4:]), (wide[:-4, 2:-2], wide[4:, 2:-2]):
+        rgb = cv2.copyMakeBorder(self.rgb, 2, 2, 2, 2, cv2.BORDER_REPLICATE)
+        edges = (
+            cv2.absdiff(rgb[2:-2, 1:-3], rgb[2:-2, 3:-1]),
+            cv2.absdiff(rgb[1:-3, 2:-2], rgb[3:-1, 2:-2]),
+        )
+        sides = (wide[2:-2, :-4], wide[2:-2, 4:]), (wide[:-4, 2:-2], wide[4:, 2:-2])
+        for (before, after), edge in zip(sides, edges, strict=True):
             fall, rise = depth - before, depth - after
             fold = np.arctan(fall / run) + np.arctan(rise / run)
-            hollow |= (fold > _FOLD) & (fall + rise > clear)
+            # Sensors round a crease off, so less of one is enough where the colour changes too.
+            weight = 1 + (cv2.cvtColor(edge, cv2.COLOR_RGB2GRAY) > _EDGE).astype(np.float32)
+            hollow |= (fold * weight > _FOLD) & ((fall + rise) * weight > clear)
         return hollow
 
 
 def _step(image: Array, wanted: int) -> int:
     return max(1, min(round(math.sqrt(image.size / wanted)), *image.shape))
+
+
+def _every(image: Array, first: int, step: int) -> Array:
+    """`image[first::step, first::step]` in one piece; OpenCV copies it several times faster."""
+    if step == 1:
+        return image
+    size = [len(range(first, side, step)) for side in image.shape[1::-1]]
+    mapping = np.array([[step, 0, first], [0, step, first]], np.float64)
+    return cv2.warpAffine(image, mapping, size, flags=cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP)
 
 
 def _thinned(camera: Camera, first: int, step: int) -> Camera:
@@ -129,12 +148,13 @@ def _pixels(scene: Scene) -> Pixels:
     focal = _USUAL_FOCAL * max(width, height)
     camera = frame.camera or Camera(focal, focal, (width - 1) / 2, (height - 1) / 2)
     step = _step(scene.labels, _PIXELS)
-    every = np.s_[step // 2 :: step, step // 2 :: step]
-    rgb = frame.rgb[every]
+    rgb = _every(frame.rgb, step // 2, step)
     if frame.depth is None:
         depth = np.zeros(rgb.shape[:2], np.float32)
     else:
-        depth = cv2.medianBlur(np.ascontiguousarray(frame.depth[every]), 3)
+        depth = _every(frame.depth, step // 2, step)
+    if _noise(depth[::8, ::4]) > _QUIET:  # a median also rounds corners off
+        depth = cv2.medianBlur(depth, 3)
     return Pixels(rgb, depth, _thinned(camera, step // 2, step), step)
 
 
@@ -156,7 +176,7 @@ def _noise(depth: Array) -> float:
     before, here, after = 1 / three.compress(three.all(0), 1)
     if len(here) == 0:
         return 0.0
-    return float(np.median(np.abs(before + after - 2 * here))) * 1.48 / math.sqrt(6)
+    return float(np.sort(np.abs(before + after - 2 * here))[len(here) // 2]) * 1.48 / math.sqrt(6)
 
 
 def _linked(fine: Array, coarse: Array, limit: Array, step: int) -> Array:
@@ -164,7 +184,12 @@ def _linked(fine: Array, coarse: Array, limit: Array, step: int) -> Array:
     span = (len(coarse) - 1) * step
     fine = np.ascontiguousarray(fine[: span + 1])
     shape = (len(coarse) - 1, step, coarse.shape[1])
-    jump = np.abs(fine[1:] - fine[:-1]).reshape(shape).max(1)
+    steps = fine[1:] - fine[:-1]
+    jumps, change = np.abs(steps), np.abs(steps[1:] - steps[:-1])
+    jumps[1:-1] = np.minimum(
+        jumps[1:-1], np.minimum(change[1:], change[:-1]) + jumps[1:-1] / _GRAZING
+    )
+    jump = jumps.reshape(shape).max(1)
     broken = np.minimum(fine[1:], fine[:-1]).reshape(shape).min(1) == 0
     jump = np.where(broken, np.abs(coarse[1:] - coarse[:-1]) / 1.5, jump)
     return jump < np.minimum(limit[1:], limit[:-1])

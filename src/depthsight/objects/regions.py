@@ -47,13 +47,10 @@ class Regions:
         """The mean of (h, w) values."""
         return np.bincount(self._flat, values.ravel()) / np.maximum(self.count, 1)
 
-    def span(self, values: Array) -> tuple[Array, Array]:
-        """The least and the greatest of (h, w) float32 values, where depth was measured."""
-        low, high = np.full((2, len(self)), [[1e6], [-1e6]], np.float32)
-        values = values.take(self._measured)
-        np.minimum.at(low, self._of_measured, values)
-        np.maximum.at(high, self._of_measured, values)
-        return np.minimum(low, high), high
+    def bounds(self, points: Array) -> tuple[Array, Array]:
+        """(3, regions) twice: the bounds of (3, h, w) points, where depth was measured."""
+        points = points.reshape(3, -1).take(self._measured, 1)
+        return bounds(points, points, self._of_measured, len(self))
 
     def tally(self, kinds: Array, count: int, weights: Array | None = None) -> Array:
         """(regions, count): how many nodes of each kind, or their summed weights."""
@@ -65,12 +62,14 @@ class Regions:
     def borders(self) -> Borders:
         """Borders with region 0 are included."""
         lattice, parts = self.lattice, []
+        node = np.arange(self.numbers.size).reshape(self.numbers.shape)
         for (a, b), links in zip((ACROSS, DOWN), lattice.links, strict=True):
-            at = self.numbers[a] != self.numbers[b]
-            farther = (lattice.depth[b] - lattice.depth[a]) * (lattice.solid[a] & lattice.solid[b])
-            parts.append((self.numbers[a][at], self.numbers[b][at], links[at], farther[at]))
-        one, other, linked, farther = (np.concatenate(part) for part in zip(*parts, strict=True))
-        one, other = one.astype(np.intp), other.astype(np.intp)
+            at = np.flatnonzero(self.numbers[a] != self.numbers[b])
+            parts.append((node[a].take(at), node[b].take(at), links.take(at)))
+        here, there, linked = (np.concatenate(part) for part in zip(*parts, strict=True))
+        farther = lattice.depth.take(there) - lattice.depth.take(here)
+        farther *= lattice.solid.take(here) & lattice.solid.take(there)
+        one, other = self._flat.take(here), self._flat.take(there)
         codes = np.concatenate([one * len(self) + other, other * len(self) + one])
         linked, farther = np.tile(linked, 2), np.concatenate([farther, -farther])
         pairs, index, length = np.unique(codes, return_inverse=True, return_counts=True)
@@ -80,3 +79,12 @@ class Regions:
         touching, hiding = np.bincount(index, linked), np.bincount(index, ~linked & (farther > 0))
         reverse = np.searchsorted(pairs, second * len(self) + first)
         return Borders(first, second, length, touching, hiding, gap, reverse)
+
+
+def bounds(lows: Array, highs: Array, owners: Array, count: int) -> tuple[Array, Array]:
+    """Each owner's least of (3, N) `lows` and greatest of `highs`. With none, both are far down."""
+    low, high = np.full((2, 3, count), [[[1e6]], [[-1e6]]], np.float32)
+    for axis in range(3):
+        np.minimum.at(low[axis], owners, lows[axis])
+        np.maximum.at(high[axis], owners, highs[axis])
+    return np.minimum(low, high), high

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from depthsight.frame import Array
-from depthsight.objects.planes import Planes
-from depthsight.objects.regions import Regions
+from depthsight.objects.regions import Regions, bounds
 from depthsight.objects.roles import Roles
+from depthsight.objects.traits import SURE, Traits
 from depthsight.objects.upright import Upright
 
 MAX_OBJECTS = 255
@@ -15,7 +15,12 @@ _MIN_NODES = 10
 _MIN_UNSUPPORTED = 0.002  # of the picture, for a thing that is not seen to stand on anything
 _MIN_LENGTH = 0.02  # metres
 _WALL_LENGTH = 1.2
-_SURE = 0.5
+_MIN_RISE = 0.009
+_NEIGHBOURS = [
+    (np.s_[:-2], np.s_[2:]),
+    (np.s_[:, :-2], np.s_[:, 2:]),
+    (np.s_[:, 2:], np.s_[:, :-2]),
+]  # below, right and left
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,43 +40,89 @@ class Selection:
     support: Array
 
 
+@dataclass(frozen=True, eq=False)
+class _Shapes:
+    """For each thing. `hiding` and `cut_off` are the shares of its outline that lie in front of
+    something, and on the picture's edge. `rise` is from its support to its top, or NaN."""
+
+    top: Array
+    height: Array
+    length: Array
+    support: Array
+    rise: Array
+    outline: Array
+    hiding: Array
+    cut_off: Array
+    flat: Array
+    level: Array
+
+    @classmethod
+    def of(cls, things: Regions, level: Array, groups: Array, t: Traits, up: Array) -> "_Shapes":
+        known = ~t.unmeasured
+        low, high = bounds(t.low[:, known], t.high[:, known], groups[known], len(things))
+        support = _supports(things, level, low[2], up)
+        flat, level = (
+            np.bincount(groups, t.count * flag, len(things)) / np.maximum(things.count, 1)
+            for flag in (t.plane > 0, t.level)
+        )
+        extent = high - low
+        lengths = high[2], extent[2], extent.max(0), support, high[2] - support
+        return cls(*lengths, *_outlines(things), flat, level)
+
+
 def select_objects(
-    things: Regions, level: Array, planes: Planes, upright: Upright, roles: Roles
+    patches: Regions, groups: Array, traits: Traits, upright: Upright, roles: Roles
 ) -> Selection:
-    """A thing that stands free on a surface is an object whatever its label."""
-    lattice = things.lattice
-    placed = np.tensordot(upright.axes, lattice.surface.points, 1)
-    low, high = np.stack([things.span(axis) for axis in placed], 1)
-    length = (high - low).max(0)
-    support = _supports(things, level, low[2], placed[2])
-    stands = high[2] - support > 0.012
+    """Keep the objects among the things that `groups` makes of the patches."""
+    lattice = patches.lattice
+    things = Regions(groups.take(patches.numbers), lattice)
+    level = traits.level.take(patches.numbers)
+    shapes = _Shapes.of(things, level, groups, traits, upright.places[2])
+    labels, confidence = _classes(_class_chances(things, len(roles.building)), roles)
+    signs = np.where(roles.building, np.float32(1), np.float32(-1))
+    building = things.mean(signs.take(lattice.labels) * lattice.confidence) > 0
 
-    chances = _class_chances(things, len(roles.building))
-    said = np.where(roles.building, 1, -1).take(lattice.labels) * lattice.confidence
-    building = things.mean(said) > 0
-    hiding, cut_off = _outline_shares(things)
-    height = high[2] - low[2]
-    free = stands & (hiding > 0.2) & (cut_off < 0.25) & (height > 0.05 * length) & (height < 2.2)
-    free |= stands & (cut_off == 0) & (length < 0.6) & (hiding > 0.05)
-    if upright.floor is not None:
-        table_top = (things.mean(level) > 0.4) & (high[2] > upright.floor + 0.2) & (length > 0.3)
-        free |= table_top & (hiding > 0.3)
-    flat = things.mean(planes.index > 0) > 0.9
-    backdrop = flat & (length > _WALL_LENGTH) & (hiding < 0.03) & (cut_off > 0.1)
-    labels, confidence = _classes(chances, roles)
-
-    shaped = things.readings >= _MIN_NODES
-    sizeable = things.count >= max(_MIN_NODES, _MIN_UNSUPPORTED * lattice.depth.size)
-    kept = np.where(building, free, ~backdrop | (confidence > 0.7))
-    kept &= np.where(shaped, (length > _MIN_LENGTH) & (stands | sizeable), sizeable)
-    kept &= shaped | (confidence > _SURE) | ~lattice.measured.any()
+    # Where shape is clear it overrules the label, either way.
+    kept = np.where(
+        building, _stands_free(shapes, upright), ~_backdrop(shapes) | (confidence > 0.7)
+    )
+    kept &= _substantial(things, shapes, confidence, building)
     kept[0] = False
     order = np.flatnonzero(kept)
     order = order[np.argsort(-things.count[order], kind="stable")][:MAX_OBJECTS]
     numbers = np.zeros(len(things), np.int32)
     numbers[order] = np.arange(1, len(order) + 1)
-    lists = labels, confidence, _facing(things, upright), support
+    lists = labels, confidence, _facing(things, upright), shapes.support
     return Selection(numbers.take(things.numbers), *(values[order] for values in lists))
+
+
+def _stands_free(s: _Shapes, upright: Upright) -> Array:
+    """A body on a surface, or a table top over the floor."""
+    body = (s.height > np.maximum(0.025, 0.05 * s.length)) & (s.height < 2.2) & (s.rise > _MIN_RISE)
+    free = body & (s.hiding > 0.2) & (s.cut_off < 0.25)
+    free |= (s.rise > 0.02) & (s.cut_off == 0) & (s.length < 0.6)
+    if upright.floor is not None:
+        free |= (
+            (s.level > 0.4) & (s.top > upright.floor + 0.2) & (s.length > 0.3) & (s.hiding > 0.3)
+        )
+    return free
+
+
+def _backdrop(s: _Shapes) -> Array:
+    """A long plane that runs out of the picture and hides nothing."""
+    return (s.flat > 0.9) & (s.length > _WALL_LENGTH) & (s.hiding < 0.03) & (s.cut_off > 0.1)
+
+
+def _substantial(things: Regions, s: _Shapes, confidence: Array, building: Array) -> Array:
+    """Not a speck, a sliver along an edge, or a guess in a hole."""
+    measured, stands = things.lattice.measured, s.rise > _MIN_RISE
+    sizeable = things.count >= max(_MIN_NODES, _MIN_UNSUPPORTED * measured.size)
+    # Most sensors give no depth along the picture's edge.
+    believed = ~measured.any() | ((confidence > SURE) & (s.cut_off < 0.25))
+    shaped = (s.length > _MIN_LENGTH) & (stands | sizeable)
+    sliver = things.count < s.outline * np.where(s.cut_off > 0.3, 1.3, 0.55)
+    pen = stands & ~building & (s.hiding < 0.3) & (s.cut_off == 0)
+    return np.where(things.readings >= _MIN_NODES, shaped, sizeable & believed) & (~sliver | pen)
 
 
 def _class_chances(things: Regions, classes: int) -> Array:
@@ -91,13 +142,14 @@ def _classes(chances: Array, roles: Roles) -> tuple[Array, Array]:
     return labels, np.clip(chances[np.arange(len(labels)), labels], 0, 1)
 
 
-def _outline_shares(things: Regions) -> tuple[Array, Array]:
-    """How much of each outline hides something, and how much of it is the picture's edge."""
+def _outlines(things: Regions) -> tuple[Array, Array, Array]:
+    """Each outline's length in nodes, and its `hiding` and `cut_off` shares."""
     borders, numbers = things.borders, things.numbers
     edge = np.concatenate([numbers[0], numbers[-1], numbers[:, 0], numbers[:, -1]])
     cut_off = np.bincount(edge, minlength=len(things))
     outline = np.maximum(np.bincount(borders.first, borders.length, len(things)) + cut_off, 1)
-    return np.bincount(borders.first, borders.hiding, len(things)) / outline, cut_off / outline
+    hiding = np.bincount(borders.first, borders.hiding, len(things))
+    return outline, hiding / outline, cut_off / outline
 
 
 def _supports(things: Regions, level: Array, low: Array, up: Array) -> Array:
@@ -106,7 +158,7 @@ def _supports(things: Regions, level: Array, low: Array, up: Array) -> Array:
     level = level & things.lattice.measured
     total, count = np.zeros((2, len(things)))
     for here, there in _NEIGHBOURS:
-        at = level[there] & ~level[here] & (numbers[here] != numbers[there])
+        at = level[there] & (numbers[here] != numbers[there])
         owner, height = numbers[here][at], up[there][at]
         rise = low[owner] - height
         fits = (rise > -0.015) & (rise < 0.025 + 0.012 * depth[there][at])
@@ -115,19 +167,12 @@ def _supports(things: Regions, level: Array, low: Array, up: Array) -> Array:
     return np.divide(total, count, out=np.full(len(things), np.nan), where=count >= 2)
 
 
-_NEIGHBOURS = [
-    (np.s_[:-2], np.s_[2:]),
-    (np.s_[:, :-2], np.s_[:, 2:]),
-    (np.s_[:, 2:], np.s_[:, :-2]),
-]
-
-
 def _facing(things: Regions, upright: Upright) -> Array:
     """Four times a side's angle is the same on all sides of a box, so it can be averaged."""
-    right, forward = np.tensordot(upright.axes[:2], things.lattice.surface.normals, 1)
-    weight = (right**2 + forward**2 > 0.8).astype(np.float32)
-    angle = 4 * np.arctan2(forward, right)
-    cos, sin = things.mean(weight * np.cos(angle)), things.mean(weight * np.sin(angle))
-    sides = things.mean(weight)
+    right, forward = upright.normals[:2]
+    cos2, sin2 = right**2 - forward**2, 2 * right * forward
+    weight = cos2**2 + sin2**2  # 1 on an upright side, and 0 on a top
+    cos, sin = things.mean(weight * (cos2**2 - sin2**2)), things.mean(weight * 2 * cos2 * sin2)
+    sides = things.mean(weight**2)
     boxy = (np.hypot(cos, sin) > 0.5 * sides) & (sides > 0.2)
     return np.where(boxy, np.arctan2(sin, cos) / 4, np.nan)

@@ -22,12 +22,15 @@ class Upright:
 
     Attributes:
         axes: rows right, forward and up, in the camera's frame.
+        places, normals: (3, h, w), the lattice's points and normals along `axes`.
         floor: the floor's place along up (so it is negative), if a floor is known or likely.
         level: for each of `Planes.index`'s values, whether things can stand on it.
         ground: for each, whether it is the floor.
     """
 
     axes: Array
+    places: Array
+    normals: Array
     floor: float | None
     level: Array
     ground: Array
@@ -43,8 +46,11 @@ class Upright:
         if height is None and level.any():
             height = _likely_floor(lattice, floor.up)
         ground = level & (np.abs(planes.distances - (height or np.inf)) < _SAME_HEIGHT)
+        axes = level_axes(floor.up)
         return cls(
-            level_axes(floor.up),
+            axes,
+            np.tensordot(axes, lattice.surface.points, 1),
+            np.tensordot(axes, lattice.surface.normals, 1),
             None if height is None else -height,
             np.append(False, level),
             np.append(False, ground),
