@@ -1,11 +1,11 @@
 """`depthsight train`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from depthsight.cli.options import DeviceOption
+from depthsight.cli.options import BackboneOption, CameraOption, DepthUnitOption, DeviceOption
 from depthsight.errors import InputError, needs_extra
 
 
@@ -23,6 +23,15 @@ def train(
     start: Annotated[
         str, typer.Option(metavar="NAME|DIR", help="The model to start from, without --recipe.")
     ] = "fast",
+    classes: Annotated[
+        int | None, typer.Option(metavar="N", help="Which label set, if there are several.")
+    ] = None,
+    steps: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Train for this many steps.")
+    ] = None,
+    camera: CameraOption = None,
+    depth_unit: DepthUnitOption = None,
+    backbone: BackboneOption = None,
     device: DeviceOption = "cpu",
     workers: Annotated[
         int, typer.Option(metavar="N", min=0, help="Processes that prepare a recipe's batches.")
@@ -37,13 +46,21 @@ def train(
         from depthsight.training.token_models import train_tokens
         from depthsight.training.window_models import PAPER_RECIPES, train_paper
 
+    run: dict[str, Any] = {"device": device, "overwrite": overwrite}
+    reading: dict[str, Any] = {"classes": classes, "camera": camera, "depth_unit": depth_unit}
     if recipe is None:
-        train_own(dataset, out, start=start, device=device, overwrite=overwrite)
+        train_own(dataset, out, start=start, steps=steps, backbone=backbone, **reading, **run)
     elif recipe in RECIPES:
-        data, chosen = open_dataset(dataset), RECIPES[recipe]
-        train_tokens(data, recipe, chosen, out, device=device, workers=workers, overwrite=overwrite)
+        chosen = RECIPES[recipe].lasting(steps) if steps else RECIPES[recipe]
+        data = open_dataset(dataset, **reading)
+        train_tokens(data, recipe, chosen, out, workers=workers, backbone=backbone, **run)
     elif recipe in PAPER_RECIPES:
-        train_paper(dataset, recipe, out, device=device, overwrite=overwrite)
+        if steps or any(reading.values()):
+            raise InputError(
+                f"The recipe {recipe} is fixed; leave out --steps, --classes, --camera and "
+                "--depth-unit."
+            )
+        train_paper(dataset, recipe, out, **run)
     else:
         known = ", ".join([*RECIPES, *PAPER_RECIPES])
         raise InputError(f"There is no recipe {recipe!r}; choose one of: {known}.")

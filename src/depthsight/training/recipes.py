@@ -41,6 +41,10 @@ class TokenRecipe:
     validation: float = 0.0
     withheld: tuple[str, ...] = ()
 
+    def lasting(self, steps: int) -> "TokenRecipe":
+        """This recipe with a longer or a shorter schedule."""
+        return replace(self, schedule=replace(self.schedule, steps=steps))
+
 
 def _schedule(steps: int) -> Schedule:
     return Schedule(steps, 1.5e-3, weight_decay=0.05, clip=2.0, checks=5)
@@ -58,14 +62,14 @@ BEST = TokenRecipe(
 )
 FAST = TokenRecipe(
     SMALL,
-    NetShape(285, (6, 9, 12)),
+    NetShape(266, (6, 9, 12)),
     _schedule(6000),
     batch=32,
-    token_counts=(192, 234, 266, 285, 300),
+    token_counts=(192, 234, 266, 266, 300),
     rank=36,
     teacher="best",
 )
-_SHORT = replace(FAST, schedule=_schedule(1000), teacher=None)
+_SHORT = replace(FAST.lasting(1000), teacher=None)
 
 
 def _with_head(head: HeadShape) -> TokenRecipe:

@@ -10,6 +10,7 @@ import torch
 from torch import nn
 
 from depthsight.datasets.dataset import Dataset, Sample, hold_out
+from depthsight.errors import InputError
 from depthsight.evaluation.metrics import Confusion
 from depthsight.frame import Array
 from depthsight.model import Model
@@ -47,18 +48,19 @@ def train_tokens(
     device: str = "cpu",
     workers: int = 0,
     overwrite: bool = False,
+    backbone: Path | None = None,
 ) -> History:
     """Train adapters, probe and head on the training split, and write the model folder `out`."""
     refuse_existing(out, overwrite)
     names, held_out = hold_out(dataset.train, recipe.validation)
     read = _reader(dataset)
-    teacher = _teacher(recipe.teacher, device) if recipe.teacher else None
+    teacher = _teacher(recipe.teacher, dataset, device, backbone) if recipe.teacher else None
     batches, pixels = _batches(dataset, read, names, recipe, teacher)
 
     torch.manual_seed(recipe.schedule.seed)
     adapters = {"rank": recipe.rank, "first_adapted": recipe.first_adapted, "skip": recipe.skip}
     net = TokenNet(recipe.backbone, recipe.shape, len(dataset.classes), **adapters)
-    net.fill_encoder(vit_weights(recipe.backbone))
+    net.fill_encoder(vit_weights(recipe.backbone, backbone))
     card = Card(
         name,
         "tokens",
@@ -109,9 +111,15 @@ def _reader(dataset: Dataset) -> Callable[[str], Sample]:
         return dict(zip(dataset.train, samples, strict=True)).__getitem__
 
 
-def _teacher(model: str, device: str) -> TokenNet:
+def _teacher(model: str, dataset: Dataset, device: str, backbone: Path | None) -> TokenNet:
     folder = find_model(model)
-    net = TokenNet.load(ModelWeights(folder, Card.read(folder))).requires_grad_(False)
+    card = Card.read(folder)
+    if card.class_names != dataset.classes.names:
+        raise InputError(
+            f"This recipe learns from the model {model}, whose classes are not the data set's; "
+            "leave out --recipe to train your own classes."
+        )
+    net = TokenNet.load(ModelWeights(folder, card, backbone)).requires_grad_(False)
     place = processes(device).device
     return net.to(place, torch.bfloat16 if place.type == "cuda" else torch.float32)
 
