@@ -21,25 +21,22 @@ from depthsight.models.export import export_model
 EXAMPLE = Path(__file__).parents[1] / "examples" / "onnx_runtime.py"
 
 
-def exported(model, threads):
+def exported(model, precision, threads):
     """A function that labels a frame as the example does."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads or 0
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     with tempfile.TemporaryDirectory() as folder:
-        export_model(model, folder)
+        export_model(model, folder, precision=precision)
         example = runpy.run_path(str(EXAMPLE))["ExportedModel"](folder, options=options)
     return lambda frame: example.segment(frame.rgb, frame.depth, frame.camera)
 
 
-def report_agreement(frames, example, models):
+def report_agreement(frames, title, example, references):
     labels = [example(frame) for frame in frames]
-    for name, model in models.items():
-        same = [
-            100 * np.mean(model.segment(f).labels == own)
-            for f, own in zip(frames, labels, strict=True)
-        ]
-        print(f"pixels as in {name}: {np.mean(same):.2f}%, in the worst frame {min(same):.2f}%")
+    for name, reference in references.items():
+        same = 100 * np.equal(labels, reference).mean((1, 2))
+        print(f"{title} export, {name} model: {same.mean():.2f}%, worst frame {same.min():.2f}%")
 
 
 def report_speed(frame, example, model, threads):
@@ -64,15 +61,16 @@ def main():
     options = parser.parse_args()
     dataset = open_dataset(options.dataset)
     frames = [dataset.read(name).frame for name in evenly(dataset.test, options.frames)]
-    example = exported(options.model, options.threads)
+    precisions = {"float32": "float32", "default": None}
     models = {
-        precision or "the default": ds.load(
-            options.model, threads=options.threads, precision=precision
-        )
-        for precision in ("float32", None)
+        name: ds.load(options.model, threads=options.threads, precision=precision)
+        for name, precision in precisions.items()
     }
-    report_agreement(frames, example, models)
-    report_speed(frames[0], example, models["the default"], options.threads)
+    references = {name: [m.segment(frame).labels for frame in frames] for name, m in models.items()}
+    for name, precision in precisions.items():
+        example = exported(options.model, precision, options.threads)
+        report_agreement(frames, name, example, references)
+    report_speed(frames[0], example, models["default"], options.threads)
 
 
 if __name__ == "__main__":

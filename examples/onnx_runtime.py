@@ -9,6 +9,7 @@ only the file reader and the geometry (normals and the floor fit), which are Num
 
 import argparse
 import json
+import math
 from pathlib import Path
 
 import cv2
@@ -89,10 +90,19 @@ def height_cues(surface, floor, up):
 
 
 def best_classes(scores, size):
-    """Ids from 1: the best of the (h, w, classes) scores after resizing them bilinearly."""
-    winners = np.unique(scores.argmax(2))
-    resized = np.stack([cv2.resize(scores[..., index], size) for index in winners], 2)
-    return (winners + 1).astype(np.uint8)[resized.argmax(2)]
+    """Ids from 1: the best of the (h, w, classes) scores after resizing them bilinearly.
+
+    They are enlarged by an even factor of at most 8, and the labels go the rest of the way. A pixel
+    chooses among the classes that win at the four scores around it.
+    """
+    factor = min(8, 2 * math.ceil(size[0] / scores.shape[1] / 2))
+    best, planes = scores.argmax(2), {}
+    for index in np.unique(best):
+        pair = np.dstack([scores[..., index], best == index])
+        score, wins_nearby = cv2.split(cv2.resize(pair, None, fx=factor, fy=factor))
+        planes[index + 1] = np.where(wins_nearby > 0, score, -np.inf)
+    labels = np.array(list(planes), np.uint8)[np.dstack(list(planes.values())).argmax(2)]
+    return cv2.resize(labels, size, interpolation=cv2.INTER_NEAREST_EXACT)
 
 
 def main():

@@ -17,11 +17,17 @@ from depthsight.datasets.open import open_dataset
 from depthsight.evaluation.degrade import sensor_holes
 from depthsight.geometry.floor import Mount
 from depthsight.models.card import find_model, read_tensors, write_tensors
-from depthsight.models.export import export_model
+from depthsight.models.export import _rounded, export_model
+from depthsight.models.int8 import quantise_layer
 from depthsight.windows.segmenter import WindowSegmenter
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "onnx_runtime.py"
 ExportedModel = runpy.run_path(str(EXAMPLE))["ExportedModel"]
+IN_TENSORRT = {  # look a new operator up in onnx-tensorrt's docs/operators.md before adding it
+    *("Add", "Cast", "Concat", "Conv", "DepthToSpace", "Div", "Expand", "Gelu", "MatMul", "Mul"),
+    *("LayerNormalization", "Relu", "Reshape", "Resize", "Slice", "Softmax", "Split", "Squeeze"),
+    *("Sub", "Transpose", "Unsqueeze"),
+}
 
 
 @pytest.fixture(scope="module")
@@ -29,11 +35,6 @@ def exported(tmp_path_factory):
     folder = tmp_path_factory.mktemp("export")
     export_model("fast", folder)
     return folder
-
-
-@pytest.fixture(scope="module")
-def exact():
-    return ds.load("fast", precision="float32")
 
 
 @pytest.fixture(scope="module")
@@ -47,22 +48,33 @@ def agreement(example, model, frame):
     return np.mean(labels == model.segment(frame).labels)
 
 
-def test_the_example_gets_the_same_labels(exported, exact, frames):
-    holes = replace(frames[0], depth=sensor_holes(frames[0].depth, np.random.default_rng(0), 0.3))
+def test_the_example_gets_the_default_models_labels(exported, fast, frames):
     example = ExportedModel(exported)
-    for frame in (*frames, holes, ds.Frame(frames[1].rgb)):
-        assert agreement(example, exact, frame) > 0.99
+    # The int8 model also rounds each layer's inputs. That costs about 1%, more in some frames.
+    assert np.mean([agreement(example, fast, frame) for frame in frames]) > 0.975
 
 
-def test_an_export_for_wide_frames(tmp_path, exact, frames, cli):
-    frame = frames[0]
-    rgb, depth = (x[60:420].repeat(2, 0).repeat(2, 1) for x in (frame.rgb, frame.depth))
-    camera = replace(frame.camera, cy=frame.camera.cy - 60).resized((640, 360), (1280, 720))
-    assert cli("export", "--out", tmp_path, "--size", "1280x720").returncode == 0
-    assert agreement(ExportedModel(tmp_path), exact, ds.Frame(rgb, depth, camera)) > 0.99
+def test_rounded_weights_are_the_int8_layer_on_its_own_levels():
+    rng = np.random.default_rng(0)
+    weight, bias = rng.normal(size=(5, 8, 1, 1)), rng.normal(size=5)
+    ranges, levels = rng.uniform(0.01, 0.1, (3, 8)), rng.integers(0, 256, 8)
+    int8 = quantise_layer(weight, bias, ranges)
+    rounded = _rounded({"a.weight": weight, "a.bias": bias, "a.ranges": ranges})
+    y = rounded["a.weight"][:, :, 0, 0] @ (ranges[0] + levels * ranges[1]) + rounded["a.bias"]
+    assert y == pytest.approx(int8.weight[:, :, 0, 0] @ levels * int8.scale + int8.bias)
 
 
-def test_the_example_imports_no_model(exported, exact, unpacked, frames, tmp_path):
+def test_unrounded_it_gets_the_float32_models_labels_for_any_input(tmp_path, frames):
+    rgb, depth = (x[60:420].repeat(2, 0).repeat(2, 1) for x in (frames[0].rgb, frames[0].depth))
+    camera = replace(frames[0].camera, cy=frames[0].camera.cy - 60).resized((640, 360), (1280, 720))
+    holes = sensor_holes(depth, np.random.default_rng(0), 0.3)
+    export_model("fast", tmp_path, size=(1280, 720), precision="float32")
+    example, exact = ExportedModel(tmp_path), ds.load("fast", precision="float32")
+    for measured in (depth, holes, depth * 0, None):
+        assert agreement(example, exact, ds.Frame(rgb, measured, camera)) > 0.998
+
+
+def test_the_example_imports_no_model(exported, fast, unpacked, frames, tmp_path):
     blocked = ["depthsight.model", "depthsight.models", "openvino", "torch"]
     code = (
         f"import runpy, sys; sys.modules.update(dict.fromkeys({blocked})); "
@@ -72,7 +84,7 @@ def test_the_example_imports_no_model(exported, exact, unpacked, frames, tmp_pat
     files = root / "rgb" / name, root / "depth" / name, root / "intrinsics.txt", tmp_path / name
     subprocess.run([sys.executable, "-c", code, exported, *files], check=True)
     labels = cv2.imread(str(tmp_path / name), cv2.IMREAD_UNCHANGED)
-    assert np.mean(labels == exact.segment(frames[0]).labels) > 0.99
+    assert np.mean(labels == fast.segment(frames[0]).labels) > 0.95
 
 
 def test_the_graphs_are_whole_static_and_within_tensorrts_limits(exported):
@@ -82,16 +94,13 @@ def test_the_graphs_are_whole_static_and_within_tensorrts_limits(exported):
     for name, interface in graphs.items():
         assert all(all(v["shape"]) for side in interface.values() for v in side.values())
         onnx.checker.check_model(exported / name, full_check=True)
-        model = onnx.shape_inference.infer_shapes(onnx.load(exported / name))
+        model = onnx.load(exported / name)
         assert [(o.domain, o.version <= 20) for o in model.opset_import] == [("", True)]
         constants = {tensor.name for tensor in model.graph.initializer}
-        types = {v.name: v.type.tensor_type.elem_type for v in model.graph.value_info}
+        assert {node.op_type for node in model.graph.node} <= IN_TENSORRT
         for node in model.graph.node:
-            assert node.op_type not in ("Shape", "If", "Loop", "NonZero")
-            if node.op_type in ("Conv", "TopK", "CumSum", "Reshape") or "Reduce" in node.op_type:
-                assert set(node.input[1:]) <= constants
-            assert all(a.i == 1 for a in node.attribute if a.name == "sorted")
-            assert node.op_type != "CumSum" or types[node.output[0]] == onnx.TensorProto.FLOAT
+            if node.op_type in ("Conv", "Reshape", "Resize", "Squeeze", "Unsqueeze"):
+                assert set(node.input[1:]) - {""} <= constants
 
 
 @pytest.mark.parametrize("name", ["paper-crf", "paper-multiscale"])

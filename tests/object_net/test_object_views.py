@@ -59,6 +59,7 @@ def test_every_naming_gives_the_same_views_in_natural_order(tmp_path, colour, de
 def test_uw_is_read_from_the_folder_that_its_archive_makes(tmp_path):
     root = uw_set(tmp_path / "rgbd-dataset")
     (root / "ball/ball_1/ball_1_1_6_depthcrop.png").unlink()
+    (root / "ball/ball_2/preview.png").touch()
     views = list_views(tmp_path)
     assert views == list_views(root)
     assert len(views) == 4 * 18 - 1
@@ -76,6 +77,12 @@ def test_a_mask_crops_a_whole_frame(tmp_path):
         picture = cv2.imread(str(path), cv2.IMREAD_UNCHANGED)
         cv2.imwrite(str(path), cv2.copyMakeBorder(picture, 9, 3, 30, 5, cv2.BORDER_CONSTANT))
     assert (load_views(list_views(tmp_path)) == expected).all()
+
+
+def test_one_objects_folder_is_not_taken_for_a_set(tmp_path):
+    plain_set(tmp_path, ["a"], "rgb/{}.png", "depth/{}.png")
+    with pytest.raises(InputError, match="folder above"):
+        list_views(tmp_path / "a")
 
 
 def test_faulty_files_are_named(tmp_path):

@@ -16,6 +16,12 @@ def export(
     size: Annotated[
         str, typer.Option(metavar="WxH", help="The frames' size; its proportions fix the shapes.")
     ] = "640x480",
+    precision: Annotated[
+        str | None,
+        typer.Option(
+            metavar="float32", help="Keep the weights unrounded, not as in the int8 model."
+        ),
+    ] = None,
     backbone: BackboneOption = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace an earlier export in that folder.")
@@ -29,5 +35,7 @@ def export(
         from depthsight.models.export import export_model
 
     frame_size = int(sides[1]), int(sides[2])
-    for path in export_model(model, out, size=frame_size, backbone=backbone, overwrite=overwrite):
-        print(path)
+    paths = export_model(
+        model, out, size=frame_size, precision=precision, backbone=backbone, overwrite=overwrite
+    )
+    print(*paths, sep="\n")

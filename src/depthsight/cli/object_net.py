@@ -13,7 +13,7 @@ DatasetArgument = Annotated[
     Path, typer.Argument(help="The UW RGB-D Object layout, or one folder for each object.")
 ]
 NetworkOption = Annotated[
-    Path, typer.Option("--model", metavar="DIR", help="A folder that `objects train` wrote.")
+    str, typer.Option("--model", metavar="DIR", help="A folder that `objects train` wrote.")
 ]
 ProtocolOption = Annotated[
     str | None,

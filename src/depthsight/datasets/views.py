@@ -55,6 +55,11 @@ def list_views(folder: Path) -> list[View]:
     """Every view under `folder`, by object and in recording order. Reads no picture."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder; give one that holds a folder for each object.")
+    if {"colour", "depth"} <= {_ROLES.get(sub.name.lower()) for sub in _subfolders(folder)}:
+        raise InputError(
+            f"{folder}: holds the frames of one object or scene; give the folder above, "
+            "with a folder for each object."
+        )
     views: list[View] = []
     homes: dict[str, Path] = {}
     for home in _object_folders(folder):
@@ -121,20 +126,13 @@ def _files_by_view(home: Path) -> dict[str, dict[str, str]]:
 
 def _views_of(home: Path) -> list[View]:
     found = {name: files for name, files in _files_by_view(home).items() if "colour" in files}
-    category = home.parent.name
-    numbered = all(re.fullmatch(r"\d+_\d+", name) for name in found)
-    is_uw = numbered and re.fullmatch(rf"{re.escape(category)}_\d+", home.name)
-    has_depth = any("depth" in files for files in found.values())
-    views = []
-    for place, name in enumerate(sorted(found, key=_natural)):
-        files = found[name]
-        paths = files["colour"], files.get("depth"), files.get("mask")
-        if not is_uw:
-            views.append(View(home.name, None, 0, place, *paths))
-        elif "depth" in files or not has_depth:  # RGB and RGB-D are compared on the same frames
-            video, number = map(int, name.split("_"))
-            views.append(View(home.name, category, video, number, *paths))
-    return views
+    names, category = sorted(found, key=_natural), home.absolute().parent.name
+    paths = {k: (v["colour"], v.get("depth"), v.get("mask")) for k, v in found.items()}
+    frames = [match for name in names if (match := re.fullmatch(r"(\d+)_(\d+)", name))]
+    if not frames or not re.fullmatch(rf"{re.escape(category)}_\d+", home.name):
+        return [View(home.name, None, 0, place, *paths[name]) for place, name in enumerate(names)]
+    views = [View(home.name, category, int(m[1]), int(m[2]), *paths[m[0]]) for m in frames]
+    return [view for view in views if view.depth] or views  # the same frames for RGB and RGB-D
 
 
 def load_views(views: Sequence[View], channels: int = 4) -> Array:

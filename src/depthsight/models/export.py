@@ -8,7 +8,7 @@ from typing import Any
 
 import onnx
 from google.protobuf.message import DecodeError
-from onnx import TensorProto, helper, numpy_helper
+from onnx import helper, numpy_helper
 from onnxscript import ir, optimizer
 
 from depthsight.errors import InputError, ModelError
@@ -17,6 +17,7 @@ from depthsight.frame import MAX_PIXELS, Array, Size
 from depthsight.models import inputs
 from depthsight.models.backbone import PATCH
 from depthsight.models.card import CARD, TENSORS, Card, find_model, read_tensors
+from depthsight.models.int8 import quantise_layer
 from depthsight.models.weights import ENCODER_GRAPH, HEAD_GRAPH, ModelWeights, for_grid
 
 FORMAT_VERSION = 1
@@ -39,6 +40,7 @@ def export_model(
     out: str | Path,
     *,
     size: Size = (640, 480),
+    precision: str | None = None,
     backbone: str | Path | None = None,
     overwrite: bool = False,
 ) -> list[Path]:
@@ -46,16 +48,20 @@ def export_model(
 
     Args:
         size: width and height of the frames; their proportions fix a token model's shapes.
+        precision: as in `load`. The numbers are float32 either way, but by default the weights are
+            rounded as the int8 model's are, so that the labels are its labels.
         backbone: a folder that holds the backbone's `model.safetensors`, in place of the hub.
         overwrite: write into a folder that is not empty.
     """
     folder, out = find_model(model), Path(out)
     card = Card.read(folder)
     _check_target(out, overwrite)
+    if precision not in (None, "float32"):
+        raise InputError(f'The precision is {precision!r}; give "float32", or leave it out.')
     if min(size) < 1 or size[0] * size[1] > MAX_PIXELS:
         raise InputError(f"The size is {size[0]}x{size[1]}; give the frames', such as 640x480.")
     if card.kind == "tokens":
-        graphs, notes = _token_graphs(ModelWeights(folder, card, backbone), size)
+        graphs, notes = _token_graphs(ModelWeights(folder, card, backbone), size, precision is None)
     else:
         graphs, notes = _single_graph(folder)
     filled = {name: _filled(graph) for name, graph in graphs.items()}
@@ -65,7 +71,7 @@ def export_model(
         with whole_file(out / name) as partial:
             onnx.save(graph, partial)
     described = {name: _interface(graph) for name, graph in filled.items()}
-    export = {"format_version": FORMAT_VERSION, "precision": "float32", "graphs": described}
+    export = {"format_version": FORMAT_VERSION, "graphs": described}
     text = json.dumps(asdict(card) | {"export": export | notes}, indent=1, ensure_ascii=False)
     with whole_file(out / CARD) as partial:
         partial.write_text(text + "\n", "utf-8")
@@ -81,7 +87,9 @@ def _check_target(out: Path, overwrite: bool) -> None:
         raise InputError(f"{out}: is not empty; give another folder, or --overwrite.")
 
 
-def _token_graphs(weights: ModelWeights, size: Size) -> tuple[dict[str, _Graph], dict[str, Any]]:
+def _token_graphs(
+    weights: ModelWeights, size: Size, int8: bool
+) -> tuple[dict[str, _Graph], dict[str, Any]]:
     columns, rows = grid = inputs.choose_grid(size, weights.card.preprocessing["tokens"])
     picture = {"picture": (1, rows * PATCH, columns * PATCH, 3)}
     token_width = weights.backbone.width * len(weights.card.preprocessing["taps"])
@@ -89,12 +97,23 @@ def _token_graphs(weights: ModelWeights, size: Size) -> tuple[dict[str, _Graph],
         "tokens": (1, rows, columns, token_width),
         "cues": (1, len(inputs.CUES), *inputs.cue_size(grid)[::-1]),
     }
-    encoder = for_grid(weights.encoder(), grid)
+    encoder = for_grid(_rounded(weights.encoder(int8=int8)), grid)
     graphs = {
         ENCODER_GRAPH: _Graph(weights.folder / ENCODER_GRAPH, encoder, picture),
         HEAD_GRAPH: _Graph(weights.folder / HEAD_GRAPH, weights.head(), joined),
     }
-    return graphs, {"frame_size": size, "cues": inputs.CUES}
+    return graphs, {"frame_size": size, "cues": inputs.CUES, "int8_weights": int8}
+
+
+def _rounded(weights: dict[str, Array]) -> dict[str, Array]:
+    """Replace each layer that has ranges by its int8 layer, without the rounding of its inputs."""
+    for name in [name for name in weights if name.endswith(".ranges")]:
+        weight, bias = (name.removesuffix("ranges") + part for part in ("weight", "bias"))
+        low, step, _ = weights[name]
+        layer = quantise_layer(weights[weight], weights[bias], weights[name])
+        matrix = layer.weight[:, :, 0, 0] * layer.scale[:, None] / step
+        weights[weight], weights[bias] = matrix[:, :, None, None], layer.bias - matrix @ low
+    return weights
 
 
 def _single_graph(folder: Path) -> tuple[dict[str, _Graph], dict[str, Any]]:
@@ -117,7 +136,7 @@ def _read(path: Path) -> onnx.ModelProto:
 def _filled(source: _Graph) -> onnx.ModelProto:
     """The graph with its weights as initialisers, and its shape arithmetic done.
 
-    TensorRT wants constants for weights, axes and the k of a top-k. Folding comes before the
+    TensorRT wants constants for weights, axes and shapes. Folding comes before the
     weights, so that those of a large backbone are not copied for it.
     """
     model = _read(source.path)
@@ -131,7 +150,6 @@ def _filled(source: _Graph) -> onnx.ModelProto:
     folded = ir.from_proto(model)
     optimizer.optimize_ir(folded, should_fold=lambda n: n.op_type == "ConstantOfShape" or None)
     model = onnx.shape_inference.infer_shapes(ir.to_proto(folded))
-    _suit_tensorrt(model.graph)
     free = [value for value in model.graph.input if value.name not in source.weights]
     if len(free) != max(1, len(source.shapes)):
         raise ModelError(f"{source.path}: its tensors are incomplete; copy the model again.")
@@ -144,24 +162,6 @@ def _filled(source: _Graph) -> onnx.ModelProto:
     del model.graph.input[:]
     model.graph.input.extend(free)
     return model
-
-
-def _suit_tensorrt(graph: onnx.GraphProto) -> None:
-    """TensorRT's top-k is always sorted, and its cumulative sum takes no integers."""
-    types = {value.name: value.type.tensor_type.elem_type for value in graph.value_info}
-    for index, node in reversed(list(enumerate(graph.node))):
-        if node.op_type == "TopK":
-            for attribute in node.attribute:
-                if attribute.name == "sorted":
-                    attribute.i = 1
-        elif node.op_type == "CumSum" and types[node.output[0]] != TensorProto.FLOAT:
-            terms, sums = node.input[0], node.output[0]
-            node.input[0], node.output[0] = f"{sums}_terms", f"{sums}_float"
-            before = helper.make_node("Cast", [terms], node.input[:1], to=TensorProto.FLOAT)
-            graph.node.insert(
-                index + 1, helper.make_node("Cast", node.output, [sums], to=types[sums])
-            )
-            graph.node.insert(index, before)
 
 
 def _set_shape(value: onnx.ValueInfoProto, shape: Shape) -> None:
