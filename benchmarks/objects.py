@@ -39,7 +39,7 @@ def show(title, jobs, threads):
     yardstick, *times = side_by_side([yardstick_job(threads), *jobs], 8)
     mean, most = np.mean(times), max(times)
     print(
-        f"{title:<32}{mean:7.1f} ms {mean / yardstick:6.3f} yardsticks, worst {most / yardstick:.3f}"
+        f"{title:<30}{mean:6.1f} ms {mean / yardstick:.3f} yardsticks, max {most / yardstick:.3f}"
     )
 
 

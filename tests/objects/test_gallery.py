@@ -17,6 +17,7 @@ from depthsight.objects import cues
 from depthsight.objects.instances import find_objects
 from depthsight.objects.matching import Index
 from depthsight.objects.store import FILE
+from depthsight.pipeline.object_view import ViewRequest
 
 RED, BLUE, GREEN = (200, 40, 40), (40, 60, 200), (40, 170, 60)
 PACK = np.array([0.12, 0.07, 0.2])
@@ -283,6 +284,19 @@ def test_bad_input_enrols_nothing(tmp_path, name, options, message):
 def test_an_empty_floor_is_not_enrolled(tmp_path):
     with pytest.raises(ds.InputError, match="no object stands out"):
         quick(tmp_path).enrol("a", render(size=(320, 240)).frame)
+
+
+def test_a_crop_takes_the_focal_length_of_its_whole_frames_camera(tmp_path):
+    frame, mask = pack()
+    window = np.s_[60:150, 100:220]  # of the frame's shape, so that it could pass for a small copy
+    assert mask[window].sum() == mask.sum()
+    cv2.imwrite(tmp_path / "rgb.png", frame.rgb[window][..., ::-1])
+    cv2.imwrite(tmp_path / "depth.png", np.round(frame.depth[window] * 1000).astype(np.uint16))
+    files = tmp_path / "rgb.png", tmp_path / "depth.png"
+    view = ViewRequest(*files, "262.5,262.5,159.5,119.5", None, None, None, False)
+    shelf = ds.Gallery(tmp_path)
+    shelf.enrol("red", frame, mask)
+    assert shelf.recognise(view.read("fast", None, None).source).distance < 0.25
 
 
 def test_the_commands(tmp_path, cli):

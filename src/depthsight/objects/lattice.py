@@ -149,6 +149,7 @@ def _pixels(scene: Scene) -> Pixels:
     camera = frame.camera or Camera(focal, focal, (width - 1) / 2, (height - 1) / 2)
     step = _step(scene.labels, _PIXELS)
     rgb = _every(frame.rgb, step // 2, step)
+    depth: Array
     if frame.depth is None:
         depth = np.zeros(rgb.shape[:2], np.float32)
     else:

@@ -130,24 +130,23 @@ def _trim_skirts(numbers: Array, lattice: Lattice, planes: Planes) -> Array:
     """Stereo depth hangs a skirt around a thing, in the colour of the plane behind it."""
     planar = planes.index > 0
     place = np.arange(1, planar.size + 1, dtype=np.float32).reshape(planar.shape)
-    nearby = cv2.dilate(place * (planar & lattice.measured), _square(7))
-    doubtful = cv2.dilate((lattice.hollows | ~lattice.measured).view(np.uint8), _square(3)).view(
-        bool
-    )
+    nearby = cv2.dilate(place * (planar & lattice.measured), _square(9))
     things = ~planar & (numbers > 0)
-    rim = np.flatnonzero(things & doubtful & (nearby > 0))
+    rim = np.flatnonzero(things & (nearby > 0))
     behind = nearby.take(rim).astype(np.intp) - 1
+    folded = cv2.dilate((lattice.hollows | ~lattice.measured).view(np.uint8), _square(3))
+    doubtful = (folded.take(rim) > 0) | (planes.offsets_at(rim, behind) < 3)
     colours, inner = lattice.rgb.reshape(-1, 3), np.flatnonzero(things)
     owners, plane_colour = numbers.take(inner), colours.take(behind, 0).T.astype(np.float32)
     sums = np.stack([np.bincount(owners, channel) for channel in colours.take(inner, 0).T])
     own_colour = (sums / np.maximum(np.bincount(owners), 1)).take(numbers.take(rim), 1)
-    skirt = np.abs(colours.take(rim, 0).T - plane_colour).max(0) < _SAME_COLOUR
+    skirt = doubtful & (np.abs(colours.take(rim, 0).T - plane_colour).max(0) < _SAME_COLOUR)
     skirt &= np.abs(own_colour - plane_colour).max(0) > 2 * _SAME_COLOUR
     # What is left of a skirt in specks goes with it.
     cut = np.zeros(numbers.shape, bool)
     cut.put(rim, skirt)
     solid = cv2.morphologyEx((things & ~cut).view(np.uint8), cv2.MORPH_OPEN, _square(3))
-    skirt |= (cv2.dilate(cut.view(np.uint8), _square(3)) > solid).take(rim)
+    skirt |= (cv2.dilate(cut.view(np.uint8), _square(5)) > solid).take(rim)
     trimmed = numbers.copy()
     trimmed.put(rim[skirt], numbers.take(behind[skirt]))
     return trimmed
@@ -162,9 +161,8 @@ def _flood(numbers: Array, lattice: Lattice, planes: Planes) -> Array:
     borrowed = lattice.solid & ~lattice.measured
     things = ((numbers > 0) & (planes.index == 0)).view(np.uint8)
     beside = np.flatnonzero(cv2.dilate(things, _square(5)).view(bool) & (planes.index > 0))
-    plane = planes.index.take(beside).astype(np.intp) - 1
     feet = np.zeros(numbers.shape, bool)
-    feet.put(beside, planes.offsets.take(plane * numbers.size + beside) > 0.2)
+    feet.put(beside, planes.offsets_at(beside, beside) > 0.2)
     # Depth spills over an object's edge, so the nodes on a hole's rim are no guide to colour.
     marked = (cv2.dilate(borrowed.view(np.uint8), _square(3)) == 0) & ~feet
     markers = cv2.copyMakeBorder((numbers + 1) * marked, 1, 1, 1, 1, cv2.BORDER_CONSTANT)

@@ -122,7 +122,7 @@ def _stand_out(parts: Array, patches: Array, lattice: Lattice, roles: Roles) -> 
     A true part has another colour than the ring of its patch around it, and its label ends there.
     """
     count, inner = int(parts.max()) + 1, np.flatnonzero(parts > 0)
-    around = cv2.dilate(parts.astype(np.uint16), _RING)
+    around: Array = cv2.dilate(parts.astype(np.uint16), _RING)
     ring = np.flatnonzero((around > 0) & (parts == 0))
     of_inner, of_ring = parts.take(inner), around.take(ring)
     sample = np.zeros(count, np.intp)

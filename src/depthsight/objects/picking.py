@@ -7,21 +7,22 @@ import cv2
 import numpy as np
 
 from depthsight.errors import InputError
-from depthsight.frame import Array, Frame
+from depthsight.frame import Array, Frame, Size
 from depthsight.geometry.floor import Floor
 from depthsight.objects.instances import find_objects
+from depthsight.objects.traits import HAND_HELD
 from depthsight.scene import Scene, SceneObject
 
 Box = tuple[int, int, int, int]
 
 _CROP_SIDE = 300  # pixels; cameras give no picture that is smaller both ways
 _MIN_PIXELS = 9
-_SAME_OBJECT = 0.5
+_SAME_OBJECT = 0.5  # of a box, that its object has to span
 
 
-def is_crop(frame: Frame) -> bool:
-    """Whether the picture is taken to show just one object."""
-    return max(frame.size) < _CROP_SIDE
+def is_crop(size: Size) -> bool:
+    """Whether a picture of this size is taken to show just one object."""
+    return max(size) < _CROP_SIDE
 
 
 def pick(view: Frame | Scene, mask: Array | None, box: Sequence[float] | None) -> tuple[Box, Array]:
@@ -35,7 +36,7 @@ def pick(view: Frame | Scene, mask: Array | None, box: Sequence[float] | None) -
             raise InputError(f"{frame.name}: got both a mask and a box; give one of them.")
         return _tight(frame, whole, _checked_mask(frame, mask))
     window = whole if box is None else _checked_box(frame, box)
-    if window == whole and (box is not None or is_crop(frame)):
+    if window == whole and (box is not None or is_crop(frame.size)):
         return _tight(frame, whole, _foreground(frame, whole))
     if isinstance(view, Frame) and frame.depth is None:
         return _tight(frame, window, _foreground(frame, window))
@@ -118,7 +119,8 @@ def _carries(table: SceneObject, thing: SceneObject) -> bool:
     x0, y0, x1, y1 = table.box
     around = x0 <= thing.box[0] and thing.box[2] <= x1 and y0 < thing.box[3] <= y1
     share = np.count_nonzero(thing.box_mask) / np.count_nonzero(table.box_mask)
-    return around and 0.003 < share < 0.5 and (table.size is None or table.size[0] > 0.45)
+    broad = table.size is None or table.size[0] > HAND_HELD
+    return bool(around and broad and 0.003 < share < 0.5)
 
 
 def _in_box(objects: list[SceneObject], frame: Frame, window: Box) -> Array:
@@ -141,10 +143,11 @@ def _foreground(frame: Frame, window: Box) -> Array:
     """A crop without black padding, what is far from its middle, or the plane under its rim."""
     x0, y0, x1, y1 = window
     rgb = frame.rgb[y0:y1, x0:x1]
-    rim = np.ones(rgb.shape[:2], bool)
+    lit: Array = np.asarray(rgb.any(2))
+    rim = np.ones_like(lit)
     rim[1:-1, 1:-1] = False
-    if np.mean(rgb[rim].any(1)) < 0.6:  # already cut out
-        return rgb.any(2)
+    if lit[rim].mean() < 0.6:  # already cut out
+        return lit
     depth = None if frame.depth is None else frame.depth[y0:y1, x0:x1]
     height, width = rim.shape
     middle = np.s_[height // 4 : height - height // 4, width // 4 : width - width // 4]
@@ -160,7 +163,7 @@ def _foreground(frame: Frame, window: Box) -> Array:
     hull = np.zeros(mask.shape, np.uint8)
     if mask.any():
         cv2.fillConvexPoly(hull, cv2.convexHull(cv2.findNonZero(mask.view(np.uint8))), (1,))
-    return mask | (hull.view(bool) & (depth == 0))
+    return mask | (hull.view(bool) & (depth == 0) & lit)
 
 
 def _off_the_rims_plane(depth: Array, rim: Array, tolerance: float) -> Array:

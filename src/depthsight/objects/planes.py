@@ -20,6 +20,7 @@ _GUESSES = 80
 _WINNERS = 6
 _MIN_SHARES = 0.03, 0.005  # of the nodes that have a normal
 _MIN_LENGTH = 0.18  # metres
+_MARGIN = 0.1  # tolerances by which a smaller plane has to fit a node better
 _RIDGE = 1e-9 * np.eye(3)
 _FACING = math.cos(math.radians(28))
 _MIN_AREA = 0.018  # square metres in one piece
@@ -46,6 +47,11 @@ class Planes:
     offsets: Array
     index: Array
 
+    def offsets_at(self, nodes: Array, planar_nodes: Array) -> Array:
+        """The offset of each of `nodes` from the plane that its partner lies in; flat indices."""
+        plane = self.index.take(planar_nodes).astype(np.intp) - 1
+        return self.offsets.take(plane * self.index.size + nodes)
+
 
 def find_planes(lattice: Lattice) -> Planes:
     """Vote among the tangent planes of some nodes, then fit each winner to its voters."""
@@ -63,7 +69,8 @@ def find_planes(lattice: Lattice) -> Planes:
     normals = np.array([fit[0] for fit in fits], np.float32).reshape(-1, 3)
     distances = np.array([fit[1] for fit in fits], np.float32)
     offsets = np.empty((len(fits), *shape), np.float32)
-    index, nearest = np.zeros(shape, np.uint8), np.ones(shape, np.float32)
+    index = np.zeros(shape, np.uint8)
+    nearest: Array = np.ones(shape, np.float32)
     free, kept = lattice.measured.copy(), []
     for number, (normal, distance, noise) in enumerate(fits):
         gap = (normal @ points + distance).reshape(shape)
@@ -79,7 +86,7 @@ def find_planes(lattice: Lattice) -> Planes:
             inside |= lattice.hollows
         inside &= (away < nearest) & lattice.solid
         index += inside.view(np.uint8) * (len(kept) - index)
-        nearest = cv2.copyTo(away * (1 - seeds), inside.view(np.uint8), nearest)
+        nearest = cv2.copyTo((away - _MARGIN) * (1 - seeds), inside.view(np.uint8), nearest)
         free &= ~inside
     return Planes(normals[kept], distances[kept], offsets[kept], index)
 
@@ -90,7 +97,7 @@ def _broad_parts(nodes: Array, lattice: Lattice, distance: float) -> tuple[Array
     at = np.flatnonzero(opened.view(bool))
     if len(at) < _MIN_NODES:
         return opened, 0.0
-    parts = cv2.connectedComponents(opened, connectivity=4)[1].take(at)
+    parts: Array = cv2.connectedComponents(opened, connectivity=4)[1].take(at)
     count = np.bincount(parts)
     area = np.bincount(parts, lattice.spacing.take(at) ** 2 * lattice.depth.take(at)) / distance
     broad = (count >= _MIN_NODES) & (area >= _MIN_AREA)

@@ -1,13 +1,14 @@
 """Which things are objects rather than building or noise, and each one's class and footing."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from depthsight.frame import Array
 from depthsight.objects.regions import Regions, bounds
 from depthsight.objects.roles import Roles
-from depthsight.objects.traits import SURE, Traits
+from depthsight.objects.traits import SCRAP, SURE, Traits
 from depthsight.objects.upright import Upright
 
 MAX_OBJECTS = 255
@@ -16,7 +17,8 @@ _MIN_UNSUPPORTED = 0.002  # of the picture, for a thing that is not seen to stan
 _MIN_LENGTH = 0.02  # metres
 _WALL_LENGTH = 1.2
 _MIN_RISE = 0.009
-_NEIGHBOURS = [
+_RAMP_NODES = 80
+_NEIGHBOURS: list[tuple[Any, Any]] = [
     (np.s_[:-2], np.s_[2:]),
     (np.s_[:, :-2], np.s_[:, 2:]),
     (np.s_[:, 2:], np.s_[:, :-2]),
@@ -76,7 +78,7 @@ def select_objects(
     """Keep the objects among the things that `groups` makes of the patches."""
     lattice = patches.lattice
     things = Regions(groups.take(patches.numbers), lattice)
-    level = traits.level.take(patches.numbers)
+    level = (traits.level & (traits.count >= SCRAP)).take(patches.numbers)
     shapes = _Shapes.of(things, level, groups, traits, upright.places[2])
     labels, confidence = _classes(_class_chances(things, len(roles.building)), roles)
     signs = np.where(roles.building, np.float32(1), np.float32(-1))
@@ -121,7 +123,9 @@ def _substantial(things: Regions, s: _Shapes, confidence: Array, building: Array
     believed = ~measured.any() | ((confidence > SURE) & (s.cut_off < 0.25))
     shaped = (s.length > _MIN_LENGTH) & (stands | sizeable)
     sliver = things.count < s.outline * np.where(s.cut_off > 0.3, 1.3, 0.55)
-    pen = stands & ~building & (s.hiding < 0.3) & (s.cut_off == 0)
+    # Sensors smear a jump in depth into a ramp, which is all folds.
+    sliver |= (things.count < _RAMP_NODES) & (things.mean(things.lattice.hollows) > 0.6)
+    pen = stands & ~building & (s.rise < 0.04) & (s.hiding < 0.3) & (s.cut_off == 0)
     return np.where(things.readings >= _MIN_NODES, shaped, sizeable & believed) & (~sliver | pen)
 
 

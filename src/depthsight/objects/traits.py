@@ -104,6 +104,10 @@ class Traits:
         shells = ~self.topped[a] & ~self.bulging[b] & (self.high[1, b] > self.high[1, a] - 0.01)
         return shells & same_rim & (self._overlap(0, a, b) > 0.6 * self.extent[0, b])
 
+    def stacked(self, a: Array, b: Array) -> Array:
+        """From above, they overlap or nearly."""
+        return np.minimum(self._overlap(0, a, b), self._overlap(1, a, b) + 0.08) > 0
+
     def encloses(self, a: Array, b: Array, margin: float) -> Array:
         """(3, pairs): along each axis, `b` stays within the bounds of `a`."""
         from_below = self.low[:, b] > self.low[:, a] - margin

@@ -33,11 +33,12 @@ def judge_borders(borders: Borders, traits: Traits, roles: Roles) -> Array:
         (~touch, 0.7 * pair.close()),
         (pair.in_plane, 3),
         (pair.in_front & small & (~pair.stands | pair.rim()), 1),
-        (pair.in_front, np.where(pair.scrap, -1, -3)),
+        (pair.in_front, np.where(pair.slight(), -1.5, -3)),
         (pair.neighbours(), -2),
         (pair.planar, np.where(alike, FIRM, 2)),  # b falls away behind a: an edge of one body
     ]
-    verdicts = np.select(*zip(*rules, strict=True), default=np.where(alike, 1.3, 1.0))
+    conditions, strengths = zip(*rules, strict=True)
+    verdicts = np.select(conditions, strengths, default=np.where(alike, 1.3, 1.0))
     # Among borders of one kind, the longer is believed first.
     return verdicts * (1 + 0.1 * borders.touching / (borders.touching + 20))
 
@@ -69,7 +70,9 @@ class _Pairs:
         before = (t.before[t.plane[a], b] > 0.3) & ~self.in_plane
         self.in_front = np.where(self.planar, before, t.level[a] & above)
         self.stands = self.in_front & t.level[a]
-        self.rests = np.bincount(b, self.stands & self.touch, len(t.count)) > 0
+        self.rests = (
+            np.bincount(b, self.stands & self.touch & (t.count[a] >= SCRAP), len(t.count)) > 0
+        )
 
     def one_piece_of_furniture(self) -> Array:
         """A seat and its back, but not a table and the small thing that took its label."""
@@ -77,7 +80,7 @@ class _Pairs:
         folded, ratio = self.roles.folded[t.label[a]], t.length[b] / np.maximum(t.length[a], 1e-6)
         back = np.where(folded, self.alike | (ratio > 0.5), self.alike & (ratio > 0.7))
         fits = np.where(self.stands, back, self.alike | folded | (t.plane[b] == 0))
-        near = self.touch | (self.borders.gap < 0.1)
+        near = self.touch | (self.borders.gap < 0.1) | (folded & t.stacked(a, b))
         return self.same_class & self.roles.furniture[t.label[a]] & fits & near
 
     def other_class(self) -> Array:
@@ -104,6 +107,12 @@ class _Pairs:
         related = self.alike | (self.scrap & self.curved)
         near = self.borders.gap < _CLOSE
         return ~self.large & ~self._both_rest() & ~self.stands & near & related
+
+    def slight(self) -> Array:
+        """One of the two is a scrap, or b has a far longer border with another patch."""
+        touching, longest = self.borders.touching, np.zeros(len(self.t.count))
+        np.maximum.at(longest, self.b, touching)
+        return self.scrap | (self.t.count[self.a] < SCRAP) | (touching < 0.25 * longest[self.b])
 
     def rim(self) -> Array:
         """The rim of a dish or a crate, around its flat bottom."""

@@ -1,14 +1,16 @@
 """Reads the one view that `objects enrol` or `objects recognise` is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from depthsight.errors import InputError
-from depthsight.frame import Array, Frame
+from depthsight.frame import Array, Frame, Size
+from depthsight.io.calibration import load_calibration
 from depthsight.io.images import read_image
-from depthsight.io.read import read_frame, undistort_mask
+from depthsight.io.read import read_colour, read_frame, undistort_mask
+from depthsight.io.rig import choose_rig, size_of
 from depthsight.model import load
 from depthsight.objects.picking import is_crop
 from depthsight.scene import Scene
@@ -41,17 +43,35 @@ class ViewRequest:
         if (self.mask is not None) + (self.box is not None) + self.crop > 1:
             raise InputError("--mask, --box and --crop each say where the object is; give one.")
         box = None if self.box is None else _parse_box(self.box)
-        frame = read_frame(self.rgb, self.depth, self.camera, depth_unit=self.depth_unit)
-        mask = None if self.mask is None else self._read_mask(self.mask, frame)
+        frame, camera = self._read_frame()
+        mask = None if self.mask is None else self._read_mask(self.mask, frame, camera)
         has_size = frame.depth is not None and frame.camera is not None
         if self.crop:
             return ObjectView(frame, None, (0, 0, *frame.size), has_size)
-        if is_crop(frame) or (mask is not None and not (has_size and frame.unit_assumed)):
+        if is_crop(frame.size) or (mask is not None and not (has_size and frame.unit_assumed)):
             return ObjectView(frame, mask, box, has_size)
         scene = load(model, backbone=backbone, threads=threads).segment(frame)
         return ObjectView(scene, mask, box, has_size)
 
-    def _read_mask(self, path: Path, frame: Frame) -> Array:
+    def _read_frame(self) -> tuple[Frame, str | None]:
+        """The frame, and the calibration by which its pixels were undistorted."""
+        if self.camera is not None and self.rgb.suffix.lower() != ".pcd":
+            size = size_of(read_colour(self.rgb))
+            if self.crop or is_crop(size):
+                return self._read_crop(size), None
+        frame = read_frame(self.rgb, self.depth, self.camera, depth_unit=self.depth_unit)
+        return frame, self.camera
+
+    def _read_crop(self, size: Size) -> Frame:
+        """A crop has its camera's focal lengths, and size hardly depends on where it was cut."""
+        rig = choose_rig(load_calibration(self.camera), size, None, self.rgb)
+        frame = read_frame(self.rgb, self.depth, depth_unit=self.depth_unit or rig.depth_scale)
+        if rig.colour is None:
+            return frame
+        camera = replace(rig.colour.camera, cx=(size[0] - 1) / 2, cy=(size[1] - 1) / 2)
+        return replace(frame, camera=camera)
+
+    def _read_mask(self, path: Path, frame: Frame, camera: str | None) -> Array:
         image = np.atleast_3d(read_image(path))
         if image.shape[:2] != frame.rgb.shape[:2]:
             raise InputError(
@@ -64,7 +84,7 @@ class ViewRequest:
             raise InputError(f"{path}: is all black; paint the object white.")
         # Half the brightest value serves masks of 1 or of 255, and soft or JPEG edges.
         mask = (values > values.max() / 2).view(np.uint8)
-        return undistort_mask(mask, self.rgb, self.camera)
+        return undistort_mask(mask, self.rgb, camera)
 
 
 def _parse_box(text: str) -> tuple[float, ...]:
