@@ -15,9 +15,11 @@ import depthsight
 from depthsight.datasets.open import open_dataset
 from depthsight.errors import InputError
 from depthsight.models.card import TENSORS, Card, find_model, read_tensors
-from depthsight.training.own import train_own
+from depthsight.training import loop
+from depthsight.training.own import starting_weights, teach, train_own
 from depthsight.training.own_features import FeatureCache
 from depthsight.training.own_frames import select_frames
+from depthsight.training.own_head import OwnRecipe
 
 # A short run that saves after each step, and is killed after step `sys.argv[3]`.
 SHORT_RUN = """
@@ -51,13 +53,25 @@ def launch(folder, out, kill_after=0, **environment):
 
 
 def ended(process, status=0):
-    """The steps that it ran, and what it reported."""
+    """The steps that it saved."""
     try:
         steps, report = process.communicate(timeout=300)
     finally:
         process.kill()
     assert process.returncode == status, report
-    return list(map(int, steps.split())), report
+    return list(map(int, steps.split()))
+
+
+def short_run(folder, out):
+    """The same run in this process, and what it reported."""
+    lines, threads = [], torch.get_num_threads()
+    data, recipe = open_dataset(folder, depth_unit="mm"), OwnRecipe(12, most_views=3)
+    torch.set_num_threads(1)
+    try:
+        teach(data, out, starting_weights("fast"), recipe, report=lines.append)
+    finally:
+        torch.set_num_threads(threads)
+    return "\n".join(lines)
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +80,7 @@ def trained(tmp_path_factory):
     folder, out = tmp_path_factory.mktemp("data"), tmp_path_factory.mktemp("model")
     rooms = write_folder(folder, 4, (320, 240))
     (folder / "classes.txt").write_text("\n".join([*NAMES, "forklift [red]"]))
-    return folder, rooms, out, ended(launch(folder, out))[1]
+    return folder, rooms, out, short_run(folder, out)
 
 
 def test_the_model_knows_the_new_classes(trained):
@@ -93,12 +107,15 @@ def test_evaluate_scores_the_held_out_frames_without_pytorch(trained, tmp_path):
     assert record["miou"] == pytest.approx(Card.read(out).scores["validation"]["miou"], abs=0.05)
 
 
-def test_a_killed_run_resumes_to_the_same_weights(trained, tmp_path):
+def test_a_killed_run_resumes_to_the_same_weights(trained, tmp_path, monkeypatch):
     folder, _, out, _ = trained
     ended(launch(folder, tmp_path, kill_after=5), -signal.SIGKILL)
     assert not (tmp_path / "card.json").exists()
     min(tmp_path.glob(".unfinished/*/train/*")).unlink()  # as a kill while encoding leaves it
-    assert ended(launch(folder, tmp_path))[0] == list(range(6, 13))
+    descend, steps = loop._Run.descend, []
+    monkeypatch.setattr(loop._Run, "descend", lambda *a: (steps.append(a[0].step), descend(*a)))
+    assert "Resuming" in short_run(folder, tmp_path)
+    assert steps == list(range(5, 12))
     assert (tmp_path / TENSORS).read_bytes() == (out / TENSORS).read_bytes()
 
 
@@ -121,7 +138,7 @@ def test_two_processes_train_what_one_does(trained, tmp_path):
     }
     team = [launch(folder, tmp_path, RANK=rank, LOCAL_RANK=rank, **shared) for rank in "01"]
     try:
-        assert [ended(process)[0] for process in team] == [list(range(1, 13)), []]
+        assert [ended(process) for process in team] == [list(range(1, 13)), []]
     finally:
         team[1].kill()
     one, two = read_tensors(out), read_tensors(tmp_path)

@@ -20,6 +20,7 @@ from depthsight.training.own_features import FeatureCache
 
 _NEVER = -100.0  # the score of a class without pixels
 _VIEWS_TO_START = 48
+_WARMUP_STEPS = 30  # a quicker rise wrecks what the head knows
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class OwnRecipe:
 
     Attributes:
         steps: by default `steps_a_root` times the root of the number of frames.
+        last_layer_rate: multiplies the learning rate of the layer that is new.
         views: about how many random views are encoded in all; each frame has 1 to `most_views`.
         balance: rare classes weigh more, by this power of their share.
         token_dropout: the share of the tokens' channels that each sample loses.
@@ -36,7 +38,8 @@ class OwnRecipe:
     steps: int | None = None
     steps_a_root: float = 50
     batch: int = 4
-    learning_rate: float = 3e-3
+    learning_rate: float = 7e-4
+    last_layer_rate: float = 10
     views: int = 360
     most_views: int = 16
     balance: float = 0.25
@@ -51,8 +54,9 @@ class OwnRecipe:
         """The schedule for so many training frames, which sees each at least twice."""
         usual = max(self.steps_a_root * math.sqrt(frames), 2 * frames / self.batch)
         steps = self.steps or round(usual)
+        warmup = max(0.1, _WARMUP_STEPS / steps)
         return Schedule(
-            steps, self.learning_rate, weight_decay=0.05, warmup=0.1, clip=2.0, seed=self.seed
+            steps, self.learning_rate, weight_decay=0.05, warmup=warmup, clip=2.0, seed=self.seed
         )
 
 
@@ -98,6 +102,7 @@ def train_head(
         recipe.schedule(len(train.names)),
         validate=validate if len(validation) else None,
         checkpoint=checkpoint,
+        rates={"classify": recipe.last_layer_rate},
         device=device,
     )
     return head, history
