@@ -9,7 +9,6 @@ import pytest
 from pipeline import painted
 
 from depthsight.cli.main import main
-from depthsight.pipeline import stages
 
 
 @dataclass
@@ -28,7 +27,7 @@ class Outcome:
 def model(tmp_path, monkeypatch):
     """Works in an empty folder, with the painted model in `model`."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(stages, "load", painted.load)
+    painted.install(monkeypatch.setattr)
     monkeypatch.setenv("PAINTED_LOG", str(tmp_path / "computed.log"))
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]), prepend=os.pathsep)
     painted.CARD.write(tmp_path / "model")

@@ -19,7 +19,7 @@ from depthsight.geometry.points import Surface, resize_nearest
 from depthsight.model import Model
 from depthsight.models.card import Card, ClassSet
 from depthsight.models.prediction import Prediction
-from depthsight.pipeline import stages
+from depthsight.pipeline import settings, stages
 
 NAMES = ("void", "floor", "wall", "box")
 CARD = Card("painted", "tokens", NAMES, (ClassSet(("void", "floor", "rest"), (0, 1, 2, 2)),))
@@ -89,13 +89,19 @@ def write_bag(folder, count, kind="mcap"):
     return bag.path
 
 
+def install(patch=setattr):
+    """The code's identity is fixed too, so that editing the source fails no running test."""
+    patch(stages, "load", load)
+    patch(settings, "code_identity", lambda: "painted")
+
+
 def dask_setup(worker):
-    stages.load = load
+    install()
 
 
 if __name__ == "__main__":
     from depthsight.cli.main import main
 
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
-    stages.load = load
+    install()
     main()

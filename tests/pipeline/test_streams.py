@@ -115,6 +115,12 @@ def test_another_model_calibration_or_input_is_computed_again(segment, frames, m
     assert segment(shutil.copytree(frames, "other")).computed == ALL
 
 
+def test_results_of_other_code_are_computed_again(segment, frames, monkeypatch):
+    segment(frames)
+    monkeypatch.setattr("depthsight.pipeline.settings.code_identity", lambda: "upgraded")
+    assert segment(frames).computed == ALL
+
+
 def test_lost_or_damaged_results_are_made_again(segment, frames, contents):
     segment(frames)
     whole = contents("out")
@@ -204,7 +210,7 @@ def test_reading_and_encoding_go_on_while_the_network_runs(segment, frames, monk
     assert segment(frames).status == 0 and waited == [True, True]
 
 
-@given(st.lists(st.integers()), st.integers(1, 4), st.integers(1, 5))
-def test_streams_keep_the_order_and_lose_nothing(items, threads, ahead):
-    results = threaded(str, prefetched(items, ahead), threads, ahead)
+@given(st.lists(st.integers()), st.integers(1, 4), st.integers(1, 5), st.booleans())
+def test_streams_keep_the_order_and_lose_nothing(items, threads, ahead, eager):
+    results = threaded(str, prefetched(items, ahead), threads, ahead, eager=eager)
     assert [x for batch in batches(results, ahead) for x in batch] == list(map(str, items))

@@ -41,7 +41,7 @@ DepthUnitOption = Annotated[
     typer.Option(
         "--depth-unit",
         metavar="UNIT",
-        help="mm, m, tum, sun3d, kinect-raw, or a number of units a metre.",
+        help="mm, cm, m, tum, sun3d, kinect-raw, or a number of units a metre.",
     ),
 ]
 JsonOption = Annotated[

@@ -22,9 +22,9 @@ def in_turn(stages: Stages, jobs: Iterable[Job]) -> Iterator[Job]:
 
 def overlapped(stages: Stages, jobs: Iterable[Job]) -> Iterator[Job]:
     """Read the next frames and encode the last ones on other threads while the network runs."""
-    cores = min(os.cpu_count() or 1, _MOST_THREADS)
+    cores = min(stages.settings.threads or os.cpu_count() or 1, _MOST_THREADS)
     threads = max(2, cores // 4 if stages.batch == 1 else cores // 2)
     ahead = max(stages.batch, threads + 1)
     read = threaded(stages.read, jobs, threads, ahead)
     segmented = chain.from_iterable(map(stages.segment, batches(read, stages.batch)))
-    return threaded(stages.encode, segmented, threads, ahead)
+    return threaded(stages.encode, segmented, threads, ahead, eager=True)

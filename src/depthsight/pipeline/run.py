@@ -42,7 +42,7 @@ def run_files(
         sinks = destination.open_sinks(stack, stages.settings.class_names())
         computed = engine(stages, prefetched(jobs, 2))
         # Closed before the sinks are, so that no thread still writes to them.
-        written = threaded(partial(_write, store, sinks), computed, 1, stages.batch + 1)
+        written = threaded(partial(_write, store, sinks), computed, 1, stages.batch + 1, eager=True)
         yield from stack.enter_context(closing(written))
 
 

@@ -1,9 +1,9 @@
 """Everything that decides a frame's results, apart from the frame."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
-from depthsight import __version__
 from depthsight.errors import InputError
 from depthsight.geometry.floor import Mount
 from depthsight.models.backbone import Backbone
@@ -41,14 +41,19 @@ class Settings:
         self.class_names()
         if self.robot_height is not None and not 0 < self.robot_height < 100:
             raise InputError(f"--robot-height is {self.robot_height}; give metres, over 0.")
-        if self.gallery is not None and not self.gallery.is_dir():
-            raise InputError(
-                f"{self.gallery}: no such gallery; make one with `depthsight objects enrol`."
-            )
+        self.gallery_file()
 
     def class_names(self) -> tuple[str, ...]:
         """The names of the labels, without loading the model."""
         return Card.read(find_model(self.model)).class_set(self.classes).names
+
+    def gallery_file(self) -> Path | None:
+        """The file that holds the gallery's views, checked without loading a network."""
+        if self.gallery is None:
+            return None
+        from depthsight.objects.store import Store
+
+        return Store(self.gallery, create=False).path
 
     def absolute(self) -> "Settings":
         """The same settings for a process that has another working folder."""
@@ -61,9 +66,9 @@ class Settings:
         )
 
     def model_identity(self) -> str:
-        """A name for this release and the model's content, the same on every machine."""
+        """A name for this code and the model's content, the same on every machine."""
         files = sorted(find_model(self.model).iterdir())
-        return digest(__version__, *(file for file in files if file.suffix in _MODEL_FILES))
+        return digest(code_identity(), *(file for file in files if file.suffix in _MODEL_FILES))
 
     def identity(self) -> str:
         """A name that changes with anything here that changes a result."""
@@ -71,14 +76,18 @@ class Settings:
         weights = None
         if backbone is not None and Backbone.named_folder(self.backbone):
             weights = file_state(Backbone(**backbone).locate(self.backbone))
-        gallery = self.gallery and file_state(self.gallery)
+        gallery = (file := self.gallery_file()) and file_state(file)
         options = replace(self, model="", threads=None, backbone=None, gallery=None)
         return digest(self.model_identity(), weights, gallery, options)
 
 
+@cache
+def code_identity() -> str:
+    """A name for depthsight's own source: installs from git differ under one version number."""
+    return digest(*sorted(Path(__file__).parents[1].rglob("*.py"), key=Path.as_posix))
+
+
 def file_state(path: Path) -> object:
-    """A value that changes when a file, or a file in a folder, is changed or replaced."""
-    if path.is_dir():
-        return [file_state(file) for file in sorted(path.iterdir()) if file.is_file()]
+    """A value that changes when a file is changed or replaced."""
     stat = path.stat()
     return path.name, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns

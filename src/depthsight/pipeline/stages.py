@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 
 from depthsight.frame import Frame
@@ -33,17 +34,20 @@ class Stages:
     @cached_property
     def model(self) -> Model:
         s = self.settings
+        if s.threads is not None:
+            cv2.setNumThreads(s.threads)
         return load(
             s.model, classes=s.classes, device=s.device, threads=s.threads, backbone=s.backbone
         )
 
     @cached_property
     def gallery(self) -> "Gallery | None":
-        if self.settings.gallery is None:
+        s = self.settings
+        if s.gallery is None:
             return None
         from depthsight.objects.gallery import Gallery
 
-        return Gallery(self.settings.gallery)
+        return Gallery(s.gallery, create=False, threads=s.threads, backbone=s.backbone)
 
     def warm_up(self) -> None:
         """Load and compile now, so that a live camera's first frame does not wait for it."""
@@ -63,7 +67,7 @@ class Stages:
         todo = [(job, job.frame) for job in jobs if job.open and job.frame is not None]
         if not todo:
             return jobs
-        model, gallery = self.model, self.gallery
+        gallery, model = self.gallery, self.model
         height, up = self.settings.camera_height, self.settings.up
         if len(todo) > 1:
             # Whatever stops the batch is raised again below, by the frame that caused it.

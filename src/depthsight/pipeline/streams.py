@@ -10,14 +10,19 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 
-def threaded(work: Callable[[T], U], items: Iterable[T], threads: int, ahead: int) -> Generator[U]:
-    """`map` on a pool of threads, at most `ahead` items before the consumer."""
+def threaded(
+    work: Callable[[T], U], items: Iterable[T], threads: int, ahead: int, *, eager: bool = False
+) -> Generator[U]:
+    """`map` on a pool of threads, `ahead` items before the consumer.
+
+    With `eager`, for slow `items`, a finished result is passed on before the queue is full.
+    """
     pool = ThreadPoolExecutor(threads, "depthsight")
     running: deque[Future[U]] = deque()
     try:
         for item in items:
             running.append(pool.submit(work, item))
-            while running and (len(running) > ahead or running[0].done()):
+            while running and (len(running) > ahead or (eager and running[0].done())):
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

@@ -20,11 +20,17 @@ _FIXED = {
     "props": (215, 55, 95),
     "prop": (215, 55, 95),
     "otherprop": (215, 55, 95),
-    "table": (135, 85, 190),
+    "table": (100, 50, 160),
     "chair": (245, 215, 50),
     "bed": (45, 105, 205),
     "sofa": (140, 85, 60),
     "window": (60, 215, 225),
+    "otherfurniture": (245, 150, 50),
+    "otherstructure": (110, 110, 130),
+    "cabinet": (0, 130, 140),
+    "shelves": (175, 120, 220),
+    "door": (250, 170, 190),
+    "box": (190, 220, 60),
 }
 _LEVELS = np.linspace(30, 245, 9).astype(np.uint8)
 

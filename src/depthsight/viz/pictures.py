@@ -17,9 +17,6 @@ from depthsight.viz.palette import palette
 Legend = Mapping[str, Sequence[int] | Array]
 """A colour for each name."""
 
-TOP_HEIGHT = 2.5
-"""Metres at which the colours of `height_picture` end."""
-
 _GAP, _LINE, _TEXT = 10, 26, 17
 _INK, _PAPER = (30, 30, 30), (255, 255, 255)
 _WIDE_FONTS = ("DejaVuSans.ttf", "Arial Unicode.ttf", "arial.ttf")
@@ -40,9 +37,9 @@ def depth_picture(depth: Array) -> Array:
     return _ramp(np.where(depth > 0, depth, np.nan), far, near, cv2.COLORMAP_VIRIDIS)
 
 
-def height_picture(height: Array) -> Array:
-    """The floor is blue, `TOP_HEIGHT` and above is red, and holes are black."""
-    return _ramp(height, -0.25, TOP_HEIGHT, cv2.COLORMAP_TURBO)
+def height_picture(height: Array, top: float = 2.5) -> Array:
+    """The floor is blue, `top` metres and above is red, and holes are black."""
+    return _ramp(height, -0.1 * top, top, cv2.COLORMAP_TURBO)
 
 
 def label_picture(labels: Array, class_names: Sequence[str]) -> Array:
@@ -53,8 +50,9 @@ def label_picture(labels: Array, class_names: Sequence[str]) -> Array:
 
 
 def overlay_picture(rgb: Array, labels: Array, class_names: Sequence[str]) -> Array:
-    """The colour picture, tinted by class."""
-    return cv2.addWeighted(rgb, 0.45, label_picture(labels, class_names), 0.55, 0)
+    """The picture in grey, so that every hue is a class's, under the labels."""
+    grey = cv2.cvtColor(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    return cv2.addWeighted(grey, 0.5, label_picture(labels, class_names), 0.58, 0)
 
 
 def with_names(picture: Array, labels: Array, class_names: Sequence[str]) -> Array:
@@ -115,7 +113,8 @@ def panels(
         x, y = _GAP + index % columns * cell_width, _GAP + index // columns * cell_height
         draw_text(sheet, (x, y), title)
         sheet.paste(Image.fromarray(picture), (x, y + _LINE))
-    return np.vstack([sheet, legend_strip(legend, width)]) if legend else np.array(sheet)
+    grid = np.array(sheet)
+    return np.vstack([grid, legend_strip(legend, width)]) if legend else grid
 
 
 def legend_strip(legend: Legend, width: int) -> Array:

@@ -1,5 +1,6 @@
 """One picture of a whole scene: colour, depth, height and labels, with a legend."""
 
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -12,11 +13,14 @@ from depthsight.scene import Scene, SceneObject
 from depthsight.viz import pictures
 
 _SIDE = 640
+_MOST_BOXES = 12  # more would hide the picture
 _BOX = (255, 255, 255)
 
 
 def summary_picture(scene: Scene, objects: Sequence[SceneObject] = ()) -> Array:
-    """Four panels of a fixed size. `objects` are boxed in the colour panel, with their names."""
+    """Four panels of a fixed size. `objects` are boxed; in a crowd, only those with a name."""
+    if len(objects) > _MOST_BOXES:
+        objects = [thing for thing in objects if thing.name is not None]
     frame = scene.frame
     scale = _SIDE / max(frame.size)
     size = max(1, round(frame.size[0] * scale)), max(1, round(frame.size[1] * scale))
@@ -45,11 +49,11 @@ def _height_panel(scene: Scene, size: Size) -> tuple[str, Array]:
         measured = scene.frame.depth is not None and scene.frame.camera is not None
         cause = "the floor is not seen" if measured else "it needs depth and a calibration"
         return f"Height: unknown, as {cause}", _blank(size)
-    title = (
-        f"Height: 0 (blue) to {pictures.TOP_HEIGHT} m (red); "
-        f"camera at {scene.floor.camera_height:.2f} m"
-    )
-    return title, pictures.height_picture(resize_nearest(scene.height, size))
+    height = resize_nearest(scene.height, size)
+    highest = np.percentile(np.nan_to_num(height[::4, ::4]), 99)
+    top = max(1, math.ceil(highest / 0.5)) * 0.5
+    title = f"Height: 0 (blue) to {top:g} m (red); camera at {scene.floor.camera_height:.2f} m"
+    return title, pictures.height_picture(height, top)
 
 
 def _blank(size: Size) -> Array:
