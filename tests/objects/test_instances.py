@@ -88,6 +88,28 @@ def test_labels_that_change_within_a_plain_face_split_nothing(seed):
     check_boxes(scene_of(room, blotches, sure=0.6).objects, room, BOXES)
 
 
+def test_the_shipped_models_labels_do_as_well(fast):
+    room = room_of()
+    check_boxes(fast.segment(room.frame).objects, room, BOXES)
+
+
+def test_a_tray_keeps_its_rim_and_a_cup_its_far_wall():
+    def vessel(x, side, height, colour):
+        walls = [
+            Box((x + d * side / 2, 0.6), (0.008, side, height), colour=colour) for d in (-1, 1)
+        ]
+        walls += [
+            Box((x, 0.6 + d * side / 2), (side, 0.008, height), colour=colour) for d in (-1, 1)
+        ]
+        return [*walls, Box((x, 0.6), (side, side, 0.003), colour=colour)]
+
+    parts = *vessel(-0.15, 0.2, 0.025, (230, 230, 230)), *vessel(0.15, 0.08, 0.1, (40, 60, 200))
+    room = render(parts, camera_height=0.6, pitch=45)
+    tray, cup = scene_of(room, np.array([1, 2, *[PROP] * 10])[room.ids]).objects
+    assert iou(tray.mask, np.isin(room.ids - FIRST_BOX, range(5))) > 0.85
+    assert iou(cup.mask, room.ids >= FIRST_BOX + 5) > 0.85
+
+
 @settings(max_examples=8)
 @given(st.floats(1.1, 1.7), st.floats(18, 30), st.floats(-10, 10), st.floats(0, 90))
 def test_boxes_on_the_floor_are_measured_from_any_pose(height, pitch, roll, yaw):

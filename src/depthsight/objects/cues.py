@@ -114,7 +114,7 @@ def _histogram(colours: Array) -> Array:
     hue = np.sign(opponent[1:]) * (np.sqrt(np.abs(opponent[1:]) + 0.01) - 0.1)
     light = _soft_bins((opponent[0] - 0.1) / 0.9, _LEVELS)
     red, blue = (_soft_bins(axis / 1.2 + 0.5, _HUES) for axis in hue)
-    return np.sqrt((light[:, None] * red).reshape(-1, colours.shape[1]) @ blue.T).ravel()
+    return np.sqrt((light[:, None] * red) @ blue.T).ravel()
 
 
 def _soft_bins(values: Array, count: int) -> Array:

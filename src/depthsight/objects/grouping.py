@@ -17,7 +17,9 @@ def group_patches(borders: Borders, t: Traits, upright: Upright, roles: Roles) -
     verdicts = judge_borders(borders, t, roles)
     ground = _ground(borders, verdicts, t, upright, roles)
     verdicts[ground[borders.first] | ground[borders.second]] = 0
-    unseen = np.hstack([_hidden_joins(borders, t, ground), _legs(t, roles, ground)])
+    unseen = np.hstack(
+        [_hidden_joins(borders, t, ground), _legs(t, roles, ground), _gaps(t, ground)]
+    )
     groups = _join(
         np.where((t.sure > SURE) & (t.length > 0.8 * HAND_HELD), t.label, 0).tolist(),
         np.concatenate([borders.first, unseen[0]]),
@@ -36,6 +38,14 @@ def _ground(borders: Borders, verdicts: Array, t: Traits, upright: Upright, role
     flush = borders.second[ground[borders.first] & (verdicts >= FLUSH)]
     ground[flush[building[flush]]] = ground[0] = True
     return ground
+
+
+def _gaps(t: Traits, ground: Array) -> Array:
+    """(2, N) pairs of a table top and a piece of it that shows, often in shadow, amid clutter."""
+    pieces = np.flatnonzero(t.level & (t.plane > 0) & ~ground)
+    tops = t.mainland()[pieces]
+    amid = t.encloses(tops, pieces, 0.02).all(0) & t.could_be(tops, pieces) & ~ground[tops]
+    return np.stack([tops, pieces])[:, amid]
 
 
 def _legs(t: Traits, roles: Roles, ground: Array) -> Array:

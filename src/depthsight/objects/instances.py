@@ -53,7 +53,8 @@ def find_objects(scene: Scene) -> list[SceneObject]:
 
 def _points_by_object(outlines: Outlines, count: int, upright: Upright) -> list[Array]:
     """(3, N) for each object, in the upright axes."""
-    points = (upright.axes @ outlines.points).take(np.argsort(outlines.owners, kind="stable"), 1)
+    points = np.einsum("ac,cn->an", upright.axes, outlines.points)
+    points = points.take(np.argsort(outlines.owners, kind="stable"), 1)
     ends = np.cumsum(np.bincount(outlines.owners, minlength=count + 1))
     return np.split(points, ends[1:-1], axis=1)
 

@@ -68,7 +68,9 @@ class Index:
     def _shortlist(self, query: Array) -> Array:
         if self._sketches is None:
             return np.arange(len(self.views))
-        rough = cues.distances(query, self._tails, self._sketches @ _sketch(query))
+        # Not by BLAS: its threads would spin on afterwards, and slow the network down.
+        similarity = np.einsum("vs,s->v", self._sketches, _sketch(query))
+        rough = cues.distances(query, self._tails, similarity)
         return np.sort(np.argpartition(rough, _SHORTLIST)[:_SHORTLIST])
 
 

@@ -83,7 +83,7 @@ def find_planes(lattice: Lattice) -> Planes:
         kept.append(number)
         inside = cv2.dilate(seeds, _REACH).view(bool)
         if area > _VAST / 3:  # it also shows through the chinks between things
-            inside |= lattice.hollows
+            inside |= lattice.hollows & (away < 0.6)
         inside &= (away < nearest) & lattice.solid
         index += inside.view(np.uint8) * (len(kept) - index)
         nearest = cv2.copyTo((away - _MARGIN) * (1 - seeds), inside.view(np.uint8), nearest)
@@ -107,7 +107,7 @@ def _broad_parts(nodes: Array, lattice: Lattice, distance: float) -> tuple[Array
 
 def _tolerance(depth: Array, distance: float | Array, noise: float) -> Array:
     """Metres across a plane. Noise acts along rays, so little of it crosses a grazing plane."""
-    return 0.003 + (0.003 + 2.5 * noise * distance) * depth
+    return 0.0015 + (0.004 + 2.5 * noise * distance) * depth
 
 
 def _vote_twice(points: Array, normals: Array, noise: float) -> list[_Fit]:

@@ -84,12 +84,22 @@ class Traits:
             away=away,
         )
 
+    def mainland(self) -> Array:
+        """For each patch, the largest one in its plane."""
+        order, largest = np.argsort(self.count), np.zeros(len(self.before), np.intp)
+        largest[self.plane[order]] = order
+        return largest[self.plane]
+
     def alike(self, a: Array, b: Array) -> Array:
         """One colour, under more or less light."""
         total = self.colour.sum(0) + 60
         hue, shade = (self.colour + 20) / total, np.log(total)
         same_hue = np.abs(hue[:, a] - hue[:, b]).sum(0) < _SAME_HUE
         return same_hue & (np.abs(shade[a] - shade[b]) < 0.5)
+
+    def could_be(self, a: Array, b: Array) -> Array:
+        """`b` has the colour of `a`, or is dark enough to be `a` in deep shadow."""
+        return self.alike(a, b) | (self.colour[:, b] < 0.6 * self.colour[:, a]).all(0)
 
     def side_by_side(self, a: Array, b: Array) -> Array:
         """Neither is a scrap, nor sits on the other as a lid does."""
@@ -101,7 +111,8 @@ class Traits:
     def lines(self, a: Array, b: Array) -> Array:
         """`b` is the far wall of a vessel, seen from within, and `a` is its near wall."""
         same_rim = np.abs(self.high[2, a] - self.high[2, b]) < 0.012
-        shells = ~self.topped[a] & ~self.bulging[b] & (self.high[1, b] > self.high[1, a] - 0.01)
+        shells = ~self.topped[a] & ~(self.bulging[b] & (self.count[b] > 4 * SCRAP))
+        shells &= self.high[1, b] > self.high[1, a] - 0.01
         return shells & same_rim & (self._overlap(0, a, b) > 0.6 * self.extent[0, b])
 
     def stacked(self, a: Array, b: Array) -> Array:

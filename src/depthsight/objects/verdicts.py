@@ -15,6 +15,7 @@ FIRM = 2.5
 FLUSH = 2.8
 """From this strength, `b` is the same surface as `a`."""
 
+_LOW = 0.03  # metres high
 _CLOSE = 0.04  # metres across a jump in depth
 
 
@@ -32,6 +33,7 @@ def judge_borders(borders: Borders, traits: Traits, roles: Roles) -> Array:
         (pair.inner_part(), 2.2),
         (~touch, 0.7 * pair.close()),
         (pair.in_plane, 3),
+        (pair.in_front & pair.dish(), 2.2),
         (pair.in_front & small & (~pair.stands | pair.rim()), 1),
         (pair.in_front, np.where(pair.slight(), -1.5, -3)),
         (pair.neighbours(), -2),
@@ -93,6 +95,7 @@ class _Pairs:
     def bump(self) -> Array:
         """A sensor's error in a large plane: low, small, and of the plane's colour."""
         slight = (self.t.plane[self.b] == 0) & (self.t.count[self.b] < 0.05 * self.t.count[self.a])
+        slight &= ~self.t.level[self.a] | (self.t.extent[2, self.b] < _LOW)
         return self.large & slight & (self.away < 2.5) & self.alike & (self.borders.gap < _CLOSE)
 
     def inner_part(self) -> Array:
@@ -114,6 +117,14 @@ class _Pairs:
         np.maximum.at(longest, self.b, touching)
         return self.scrap | (self.t.count[self.a] < SCRAP) | (touching < 0.25 * longest[self.b])
 
+    def dish(self) -> Array:
+        """The side of a plate, whose bottom is an island of another colour in the table's plane."""
+        t, a, b = self.t, self.a, self.b
+        table = t.mainland()[a]
+        ashore = np.bincount(a, b == table, len(t.count)) > 0
+        island = self.planar & self.stands & ~self.large & ~ashore[a] & ~t.could_be(table, a)
+        return island & (self.alike | (t.high[2, b] - t.high[2, a] < _LOW))
+
     def rim(self) -> Array:
         """The rim of a dish or a crate, around its flat bottom."""
         return self.alike & (self.t.length[self.b] > 0.9 * self.t.length[self.a])
@@ -122,7 +133,9 @@ class _Pairs:
         """Two things that touch: of other colours, or each on its own foot and joined by a neck."""
         smaller = np.minimum(self.t.count[self.a], self.t.count[self.b])
         neck = (self.borders.length < 0.7 * np.sqrt(smaller)) & self._both_rest()
-        return self.curved & self.t.side_by_side(self.a, self.b) & (~self.alike | neck)
+        neck &= self.t.extent[2, self.a] > _LOW
+        contrast = np.abs(self.t.colour[:, self.a] - self.t.colour[:, self.b]).max(0) > 30
+        return self.curved & self.t.side_by_side(self.a, self.b) & (~self.alike & contrast | neck)
 
     def _both_rest(self) -> Array:
         return self.rests[self.a] & self.rests[self.b]
