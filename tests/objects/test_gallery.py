@@ -152,6 +152,16 @@ def test_the_shortlist_of_a_large_index_keeps_the_nearest_view():
         assert index.match(query).nearest == str(cues.distances(query, views).argmin())
 
 
+def test_a_view_between_two_of_one_object_is_nearer_than_either():
+    angles = np.radians([0, 50, 25])
+    views = np.zeros((3, cues.LENGTH), np.float32)
+    views[:, :2] = np.sqrt(cues.SAME_LOOKS) * np.stack([np.cos(angles), np.sin(angles)], 1)
+    blend, either = views[:2].mean(0), views[0]
+    for names, nearest in ("aa", blend), ("ab", either):
+        expected = np.square(views[2] - nearest).sum() / 2
+        assert Index(names, views[:2]).match(views[2]).distance == pytest.approx(expected, abs=1e-4)
+
+
 def test_any_text_is_a_name(tmp_path):
     names = [
         "007",
