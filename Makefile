@@ -32,10 +32,10 @@ clean:
 
 $(BASE)/installed: pyproject.toml
 	$(PYTHON) -m venv $(BASE)
-	$(BASE)/bin/python -m pip install --quiet --editable .
+	$(BASE)/bin/python -m pip install -qq --editable .
 	touch $@
 
 $(FULL)/installed: pyproject.toml
 	$(PYTHON) -m venv $(FULL)
-	$(FULL)/bin/python -m pip install --quiet --no-compile "$(TORCH)" --editable ".[$(EXTRAS)]"
+	$(FULL)/bin/python -m pip install -qq --no-compile "$(TORCH)" --editable ".[$(EXTRAS)]"
 	touch $@
