@@ -25,7 +25,7 @@ def evaluate(
         str | None,
         typer.Option(
             metavar="train|validation|test|all",
-            help="Default: test. Without test.txt, the frames that the model did not train on.",
+            help="Default: test. Without test.txt, the frames that the model held out, or all.",
         ),
     ] = None,
     every: Annotated[int, typer.Option(metavar="N", min=1, help="Score every Nth frame.")] = 1,
@@ -85,11 +85,16 @@ def evaluate(
 
 def _choose_frames(data: "StoredDataset", card: "Card", split: str | None) -> tuple[str, list[str]]:
     """The split's name and frames. A model that was trained on this data knows what it held out."""
-    held = card.recipe.get("held_out") if card.recipe.get("dataset") == data.identity else None
+    held = None
+    if "held_out" in card.recipe and card.recipe["dataset"] == data.identity:
+        held = set(card.recipe["held_out"])
     if split is None:
         has_validation = held is not None or data.listed_validation
         split = "test" if data.test else "validation" if has_validation else "all"
-    return split, held if held is not None and split == "validation" else list(data.split(split))
+    if held is None or split not in ("train", "validation"):
+        return split, list(data.split(split))
+    names = data.train + data.listed_validation
+    return split, [name for name in names if (name in held) == (split == "validation")]
 
 
 def _save_paper_figure(scene: "Scene", truth: "Array", out: Path) -> Path:

@@ -1,6 +1,7 @@
 """What `open_dataset` gives: a data set that also knows its splits and its doubts."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from depthsight.datasets.dataset import Dataset, hold_out
@@ -41,8 +42,11 @@ class StoredDataset(Dataset):
 
     @property
     def identity(self) -> str:
-        """Tells this set's classes and training frames from others, wherever it is kept."""
-        return digest(self.classes.names, self.train)
+        """Tells this set from others by its first picture, so it may be moved and extended."""
+        for name in self.train[:1]:
+            with suppress(InputError):  # the check names it
+                return digest(name, self.read(name).frame.rgb.tobytes())
+        return ""
 
 
 def class_set(names: Iterable[str]) -> ClassSet:

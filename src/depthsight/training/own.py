@@ -109,19 +109,21 @@ def teach(
         start, train, validation, frames.pixels[1:], recipe, work / CHECKPOINT, device
     )
     team.wait_for_everyone()
-    if not team.is_main_process:
-        return
-    staged = work / "model"
-    card = _card(out.resolve().name, dataset, frames, start.card, recipe)
-    _write_model(staged, card, head, start)
-    save_picture(staged / CURVES, _curves(history))
-    if frames.validation:
-        model = load(staged, threads=torch.get_num_threads(), backbone=start.backbone_folder)
-        result = evaluate(model, dataset, frames.validation)
-        reports.save_confusion_plots(result, staged, f"{card.name} on its validation frames")
-        card = replace(card, scores={"validation": reports.as_record(result)})
-        report(f"On the validation frames:\n{reports.as_text(result)}")
-    _publish(staged, out, card, history)
+    if team.is_main_process:
+        staged, card = (
+            work / "model",
+            _card(out.resolve().name, dataset, frames, start.card, recipe),
+        )
+        _write_model(staged, card, head, start)
+        save_picture(staged / CURVES, _curves(history))
+        if frames.validation:
+            model = load(staged, threads=torch.get_num_threads(), backbone=start.backbone_folder)
+            result = evaluate(model, dataset, frames.validation)
+            reports.save_confusion_plots(result, staged, f"{card.name} on its validation frames")
+            card = replace(card, scores={"validation": reports.as_record(result)})
+            report(f"On the validation frames:\n{reports.as_text(result)}")
+        _publish(staged, out, card, history)
+    team.wait_for_everyone()
 
 
 def _encode(
