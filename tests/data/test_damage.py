@@ -5,10 +5,10 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
+from labelled import write_folder
 
 from depthsight.datasets.open import open_dataset
 from depthsight.errors import InputError
-from labelled import write_folder
 
 COCO = {
     "categories": [{"id": 1, "name": "crate"}, {"id": 2, "name": "floor"}],
