@@ -52,6 +52,10 @@ class WindowNet(nn.Module):
                 nn.Conv2d(2 * _WIDTH, classes, 1),
             )
 
+    def first_layers(self) -> list[nn.Conv2d]:
+        """The layer that reads each scale."""
+        return [m for m in self.modules() if isinstance(m, nn.Conv2d) and m.in_channels == MAPS]
+
     def forward(self, windows: Tensor) -> Tensor:
         features = [
             _centre(branch(windows[:, index].permute(0, 3, 1, 2)), scale)

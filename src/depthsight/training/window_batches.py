@@ -24,7 +24,7 @@ _WINDOWS_AT_ONCE = {"cuda": 2048, "cpu": 1}
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    """A frame's maps, and its labels at the frame's own size (0 is void)."""
+    """A frame's maps and its labels, where 0 is void."""
 
     maps: FrameMaps
     labels: Array

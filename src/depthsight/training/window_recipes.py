@@ -1,4 +1,4 @@
-"""The recipes of the `paper*` models, and the published table."""
+"""The recipes of the `paper*` models."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,11 +8,11 @@ from depthsight.training.window_batches import Augmentation
 from depthsight.training.window_network import WindowRecipe
 from depthsight.windows.settings import WindowSettings
 
-_STEPS = 20_000
+_STEPS = 10_000
 _PAPER = WindowRecipe(
     WindowSettings(),
-    Schedule(_STEPS, 2e-3, weight_decay=0.05),
-    augmentation=Augmentation(colour=0.3, without_depth=0.03),
+    Schedule(_STEPS, 7e-4, weight_decay=0.05),
+    augmentation=Augmentation(colour=0.2, without_depth=0.03),
 )
 
 
@@ -34,14 +34,3 @@ WINDOW_RECIPES = {
         start="published",
     ),
 }
-
-PUBLISHED = {
-    "paper-cw": (84.6, 70.3, 58.7, 52.9, 66.6, 65.4),
-    "paper-cw-dn": (87.7, 70.8, 57.0, 53.6, 67.3, 65.5),
-    "paper-cw-h": (78.4, 74.5, 55.6, 62.7, 67.8, 66.5),
-    "paper": (93.7, 72.5, 61.7, 55.5, 70.9, 70.5),
-    "paper-sp": (91.8, 74.1, 59.4, 63.4, 72.2, 71.9),
-    "paper-crf": (93.5, 80.2, 66.4, 54.9, 73.7, 73.4),
-}
-"""Accuracy on NYUv2 for each of `PUBLISHED_CLASSES`, then their mean, then over pixels."""
-PUBLISHED_CLASSES = ("floor", "structure", "furniture", "prop")
