@@ -38,8 +38,8 @@ class OwnRecipe:
     steps: int | None = None
     steps_a_root: float = 50
     batch: int = 4
-    learning_rate: float = 7e-4
-    last_layer_rate: float = 10
+    learning_rate: float = 1.5e-3
+    last_layer_rate: float = 5
     views: int = 360
     most_views: int = 16
     balance: float = 0.25
