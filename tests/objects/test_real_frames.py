@@ -42,10 +42,9 @@ def test_each_object_is_found_once_and_whole(fast, sensors, name, classes):
         assert thing.size[2] == pytest.approx(height, abs=0.02)
         bases.append(thing.elevation)
     assert np.ptp(bases) < 0.02
-    alongside = [o for o in objects if o.size and abs(o.elevation - bases[0]) < 0.03]
-    assert sum(o.box[1] > 10 and o.box[3] > 100 and o.size[2] > 0.01 for o in alongside) == len(
-        bases
-    )
+    # Nothing else stands among them. The table itself, and furniture behind, are objects too.
+    small_and_near = [o for o in objects if o.size and o.size[0] < 0.5 and o.box[3] > 100]
+    assert sum(abs(o.elevation - bases[0]) < 0.03 for o in small_and_near) == len(bases)
 
 
 def test_things_enrolled_by_their_boxes_are_named_in_a_smaller_darker_frame(
