@@ -1,5 +1,6 @@
 """The `depthsight` command."""
 
+import os
 import sys
 
 import typer
@@ -24,6 +25,8 @@ app.add_typer(objects.app, name="objects")
 
 def main() -> None:
     """Run a command; a fault that the user can mend is one message and exit status 2."""
+    # NumPy's matrices here are small, and its idle threads would spin on the network's cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="depthsight")
     except (DepthsightError, OSError) as error:

@@ -55,12 +55,7 @@ def train(
         data = open_dataset(dataset, **reading)
         train_tokens(data, recipe, chosen, out, workers=workers, backbone=backbone, **run)
     elif recipe in PAPER_RECIPES:
-        if steps or any(reading.values()):
-            raise InputError(
-                f"The recipe {recipe} is fixed; leave out --steps, --classes, --camera and "
-                "--depth-unit."
-            )
-        train_paper(dataset, recipe, out, **run)
+        train_paper(dataset, recipe, out, steps=steps, **reading, **run)
     else:
         known = ", ".join([*RECIPES, *PAPER_RECIPES])
         raise InputError(f"There is no recipe {recipe!r}; choose one of: {known}.")

@@ -18,6 +18,7 @@ _BIN = 0.02
 _DEEPEST = 30.0
 _SMALL_PATCH = 0.15  # metres; a smaller patch takes its tilt from the rest of the room
 _HIGHER_THAN_OVER_A_TABLE = 0.95
+_HIGHEST_BY_HAND = 2.1  # a far scrap that only geometry vouches for is more often a piece of wall
 _LARGER_THAN_A_TABLE = 4.0  # square metres
 _NO_VOTE = 0.25  # what a model without a vote counts as
 _REFLECTED = 1.0  # a sure floor may have as many points below it as on it: stairs, mirrors, shine
@@ -151,8 +152,8 @@ def _floor_plane(samples: _Samples, up: Array, may_tilt: bool) -> tuple[Array, f
         voted = samples.vote > 0.8
         if voted.sum() > 5 * samples.enough and np.mean(np.abs(above[voted]) < 0.1) < _ON_PLANE:
             return None
-    under_a_table = np.count_nonzero(above[level] > 0.35) > 0.1 * len(above)
-    needed = _needed_vote(samples, points[2, inside], up, height, under_a_table)
+    raised = np.count_nonzero(level & (above > 0.35) & (above < 1.2)) / len(above)
+    needed = _needed_vote(samples, points[2, inside], up, height, raised)
     return (up, height) if (_NO_VOTE if vote is None else vote) >= needed else None
 
 
@@ -173,22 +174,25 @@ def _lowest_level(drops: Array, votes: Array | None, enough: float) -> float | N
 
 
 def _needed_vote(
-    samples: _Samples, depths: Array, up: Array, height: float, under_a_table: bool
+    samples: _Samples, depths: Array, up: Array, height: float, raised: float
 ) -> float:
-    """The more a surface could be a table or a wall, the surer colour has to be."""
+    """The more a surface could be a table or a wall, the surer colour has to be.
+
+    `raised` is the share of the samples that lie on level surfaces above it, as furniture's do.
+    """
     area = samples.ray_area * float((depths**3).sum()) / height
     high = height > _HIGHER_THAN_OVER_A_TABLE
     if -up[2] > STEEPEST:
         return 0.6 if high else 0.9
     if len(depths) < 3 * samples.enough:
         return _NO_VOTE + 0.05 if high else 0.6
-    if area > _LARGER_THAN_A_TABLE or (high and under_a_table):
+    if area > _LARGER_THAN_A_TABLE or (high and height < _HIGHEST_BY_HAND and raised > 0.015):
         return 0.0
-    if high or under_a_table:
+    if high or raised > 0.1:
         return 0.05
     if area > 2.5:
         return _NO_VOTE
-    return 0.5 if area > 0.7 or height > 0.75 else 0.95
+    return 0.35 if area > 0.7 or height > 0.75 else 0.95
 
 
 def _fit_plane(
