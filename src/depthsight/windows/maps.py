@@ -10,7 +10,7 @@ from depthsight.frame import Array, Camera, Frame, Size
 from depthsight.geometry.floor import Floor, Mount, find_floor
 from depthsight.geometry.points import Surface, resize_nearest, unproject
 from depthsight.windows.height import cluster_height, floor_height
-from depthsight.windows.hod import oriented_depth
+from depthsight.windows.hod import kinect_like_hod
 from depthsight.windows.settings import HEIGHT, HOD, MAPS, HeightSource, WindowSettings
 
 PAPER_FOCAL = 519.0
@@ -69,7 +69,7 @@ def frame_maps(frame: Frame, height: HeightSource, mount: Mount | None = None) -
         return FrameMaps(values, None, None, camera, mount.unseen())
 
     depth = np.clip(fill_holes(measured), *_DEPTH_RANGE)
-    values[HOD] = oriented_depth(cv2.GaussianBlur(depth, (0, 0), 1.0))
+    values[HOD] = kinect_like_hod(cv2.GaussianBlur(depth, (0, 0), 1.0))
     half = max(1, size[0] // 2), max(1, size[1] // 2)
     surface = Surface.from_depth(measured, camera, half)
     floor, up = find_floor(surface, mount=mount)
