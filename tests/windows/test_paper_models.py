@@ -149,3 +149,10 @@ def test_the_figure_has_a_panel_for_truth_only_where_there_is_one(room):
     panels = [panel[50:350, 30:-30] for panel in np.array_split(figure, 5, axis=1)]
     assert (panels[3] == palette(scene.class_names)[4]).all()
     assert (panels[1].min(2) > 200).mean() > 0.01  # the circles are white
+
+
+def test_without_a_floor_the_figure_shows_the_guessed_height_and_without_depth_none(room):
+    for depth, shown in (room.frame.depth, True), (None, False):
+        scene = model("paper").segment(ds.Frame(room.frame.rgb, depth))
+        panel = np.array_split(paper_figure(scene), 4, axis=1)[2][50:350, 30:-30]
+        assert scene.height is None and panel.any() == shown

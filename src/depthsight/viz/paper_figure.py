@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from depthsight.frame import Array
+from depthsight.geometry.floor import Mount
 from depthsight.geometry.points import resize_nearest
 from depthsight.scene import Scene
 from depthsight.viz.pictures import (
@@ -13,6 +14,8 @@ from depthsight.viz.pictures import (
     label_picture,
     panels,
 )
+from depthsight.windows.maps import frame_maps
+from depthsight.windows.settings import HEIGHT
 
 _PANEL = 480  # pixels along a panel's longer side
 
@@ -29,15 +32,21 @@ def paper_figure(scene: Scene, truth: Array | None = None) -> Array:
     windows = np.empty((0, 3)) if scene.windows is None else scene.windows
     title = "no depth" if frame.depth is None else "depth"
     pictures[f"{title}, {len(windows)} windows"] = _circled(depth, windows * zoom)
-    if scene.height is None:
-        pictures["height: not known"] = blank
-    else:
-        pictures["height"] = height_picture(resize_nearest(scene.height, size))
+    title, height = _height(scene)
+    pictures[title] = height_picture(resize_nearest(height, size))
 
     labels = {"truth": truth, "prediction": scene.labels}
     shown = {title: resize_nearest(ids, size) for title, ids in labels.items() if ids is not None}
     pictures |= {title: label_picture(ids, names) for title, ids in shown.items()}
     return panels(pictures, label_legend(np.hstack(list(shown.values())), names), len(pictures))
+
+
+def _height(scene: Scene) -> tuple[str, Array]:
+    """The measured height, or else the guess that a network reads in its place."""
+    if scene.height is not None:
+        return "height", scene.height
+    maps = frame_maps(scene.frame, "floor", Mount(scene.floor.camera_height, scene.floor.up))
+    return "no height" if maps.depth is None else "height, guessed", maps.values[HEIGHT]
 
 
 def _circled(picture: Array, windows: Array) -> Array:
