@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from depthsight.models.inputs import COLOUR_CUES, CUES, DEPTH_CUES
+from depthsight.nets.edges import FollowEdges
 
 
 @dataclass(frozen=True)
@@ -18,11 +19,13 @@ class HeadShape:
         widths: channels at 1, 2 and 4 times the grid of patches.
         cues: which cues it reads; the others are for showing what each adds.
         joint: its first layer reads colour and geometry together, not in two halves.
+        edge_passes: of `FollowEdges` over its scores, outside training.
     """
 
     widths: tuple[int, int, int] = (192, 80, 48)
     cues: Literal["all", "no height", "colour"] = "all"
     joint: bool = True
+    edge_passes: int = 0
 
 
 def _conv(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
@@ -80,9 +83,11 @@ class Head(nn.Module):
         self.mix = nn.Sequential(_Mixer(coarse), _Mixer(coarse))
         self.sharpen2, self.sharpen4 = _Sharpen(coarse, 48, middle), _Sharpen(middle, 32, fine)
         self.classify = nn.Conv2d(fine, classes, 1)
+        self.follow = FollowEdges(shape.edge_passes)
 
     def forward(self, tokens: Tensor, cues: Tensor) -> Tensor:
         cues4 = self.cues4(cues if self.used == len(CUES) else cues[:, : self.used])
         cues2 = self.cues2(cues4)
         x = self.mix(self.project(tokens.permute(0, 3, 1, 2)) + self.join(self.cues1(cues2)))
-        return self.classify(self.sharpen4(self.sharpen2(x, cues2), cues4)).permute(0, 2, 3, 1)
+        scores = self.classify(self.sharpen4(self.sharpen2(x, cues2), cues4)).permute(0, 2, 3, 1)
+        return self.follow(scores, cues) if self.follow.passes and not self.training else scores

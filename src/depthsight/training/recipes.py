@@ -52,7 +52,7 @@ def _schedule(steps: int) -> Schedule:
 
 BEST = TokenRecipe(
     LARGE,
-    NetShape(520, (16, 20, 24), HeadShape((128, 96, 64))),
+    NetShape(560, (16, 20, 24), HeadShape((128, 96, 64), edge_passes=3)),
     _schedule(1200),
     batch=16,
     token_counts=(432, 520, 560),
@@ -62,28 +62,28 @@ BEST = TokenRecipe(
 )
 FAST = TokenRecipe(
     SMALL,
-    NetShape(266, (6, 9, 12)),
+    NetShape(266, (6, 9, 12), HeadShape(edge_passes=2)),
     _schedule(6000),
     batch=32,
     token_counts=(192, 234, 266, 266, 300),
     rank=36,
     teacher="best",
 )
-_SHORT = replace(FAST.lasting(1000), teacher=None)
 
 
-def _with_head(head: HeadShape) -> TokenRecipe:
-    return replace(_SHORT, shape=replace(_SHORT.shape, head=head))
+def _short(head: HeadShape) -> TokenRecipe:
+    """`fast` without its teacher or the edge filter, for comparing heads."""
+    return replace(FAST.lasting(1000), teacher=None, shape=replace(FAST.shape, head=head))
 
 
 RECIPES = {
     "fast": FAST,
     "best": BEST,
-    "fast-short": _SHORT,
-    "fast-short-colour": _with_head(HeadShape(cues="colour")),
-    "fast-short-no-height": _with_head(HeadShape(cues="no height")),
-    "fast-short-apart": _with_head(HeadShape(joint=False)),
+    "fast-short": _short(HeadShape()),
+    "fast-short-colour": _short(HeadShape(cues="colour")),
+    "fast-short-no-height": _short(HeadShape(cues="no height")),
+    "fast-short-apart": _short(HeadShape(joint=False)),
     "fast-withheld": replace(
-        _SHORT, withheld=("chair", "sofa", "picture", "pillow", "lamp", "television")
+        _short(HeadShape()), withheld=("chair", "sofa", "picture", "pillow", "lamp", "television")
     ),
 }

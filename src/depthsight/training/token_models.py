@@ -120,6 +120,7 @@ def _teacher(model: str, dataset: Dataset, device: str, backbone: Path | None) -
             "leave out --recipe to train your own classes."
         )
     net = TokenNet.load(ModelWeights(folder, card, backbone)).requires_grad_(False)
+    net.head.follow.passes = 0  # the student's own scores are not filtered in training either
     place = processes(device).device
     return net.to(place, torch.bfloat16 if place.type == "cuda" else torch.float32)
 
