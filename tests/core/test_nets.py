@@ -7,9 +7,11 @@ from torch import nn
 from depthsight.geometry.points import unproject
 from depthsight.models.backbone import SMALL
 from depthsight.models.embedder import Embedder
+from depthsight.models.inputs import CUES
 from depthsight.models.int8 import quantise_layer
 from depthsight.models.runtime import compile_graph
 from depthsight.models.weights import for_grid, vit_weights
+from depthsight.nets.edges import FollowEdges
 from depthsight.nets.graph import save_graph
 from depthsight.nets.tokens import fill
 from depthsight.nets.vit import CropEmbedder, Dense
@@ -53,3 +55,13 @@ def test_a_turned_view_keeps_its_points_where_they_were(make, seed):
     on_floor = view.labels((room.ids == 0).astype(np.uint8), (160, 120)) == 1
     assert on_floor.any()
     assert np.abs(points[on_floor] @ room.up + room.camera_height).max() < 0.012
+
+
+@pytest.mark.parametrize("cue", ["red", "log depth", "normal y"])
+def test_a_boundary_moves_to_the_edge_beside_it(cue):
+    cues, scores = torch.zeros(1, len(CUES), 32, 64), torch.zeros(1, 16, 32, 2)
+    cues[0, CUES.index(cue), :, 32:] = 8
+    scores[0, :, :13, 0] = scores[0, :, 13:, 1] = 5
+    chances = FollowEdges(2)(scores, cues).exp()
+    assert (chances.argmax(3) == (torch.arange(32) >= 16)).all()
+    torch.testing.assert_close(chances.sum(3), torch.ones(1, 16, 32))

@@ -26,7 +26,7 @@ ExportedModel = runpy.run_path(str(EXAMPLE))["ExportedModel"]
 IN_TENSORRT = {  # look a new operator up in onnx-tensorrt's docs/operators.md before adding it
     *("Add", "Cast", "Concat", "Conv", "DepthToSpace", "Div", "Expand", "Gelu", "MatMul", "Mul"),
     *("LayerNormalization", "Relu", "Reshape", "Resize", "Slice", "Softmax", "Split", "Squeeze"),
-    *("Sub", "Transpose", "Unsqueeze"),
+    *("Sub", "Transpose", "Unsqueeze", "Abs", "Clip", "CumSum", "Log", "Neg", "ReduceSum"),
 }
 
 
@@ -99,7 +99,7 @@ def test_the_graphs_are_whole_static_and_within_tensorrts_limits(exported):
         constants = {tensor.name for tensor in model.graph.initializer}
         assert {node.op_type for node in model.graph.node} <= IN_TENSORRT
         for node in model.graph.node:
-            if node.op_type in ("Conv", "Reshape", "Resize", "Squeeze", "Unsqueeze"):
+            if node.op_type in ("Conv", "CumSum", "Reshape", "Resize", "Squeeze", "Unsqueeze"):
                 assert set(node.input[1:]) - {""} <= constants
 
 

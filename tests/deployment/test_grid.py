@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from rooms import FIRST_BOX, FLOOR, Box, render, turn
 
@@ -56,6 +56,7 @@ def grown(cells):
     st.floats(0, 90),
     st.floats(0.1, 0.9),
 )
+@example(0.875, 10, 3, 1, 0.84375)
 def test_cells_are_right_to_one_cell(camera_height, pitch, roll, yaw, box_height):
     box = Box((0.3, 2.0), (0.7, 0.4, box_height), yaw=yaw)
     room = render([box], camera_height, pitch, roll, size=(320, 240))
@@ -69,12 +70,14 @@ def test_cells_are_right_to_one_cell(camera_height, pitch, roll, yaw, box_height
     assert (clearance[free] >= -cell).all()
     assert not (free & ~grown(shown != FIRST_BOX)).any()
     assert free[~grown(shown != FLOOR) & (clearance > cell)].all()
-    points = unproject(room.frame.depth, room.frame.camera)[
-        :, (room.ids == FIRST_BOX) & (room.height > 0.06)
-    ]
+    on_box = (room.ids == FIRST_BOX) & (room.height > 0.06)
+    points = unproject(room.frame.depth, room.frame.camera)[:, on_box]
     right, ahead, _ = room.world_from_camera @ points
+    # A top that is seen edge-on leaves lone pixels, whose cells are unknown by the stated rule.
+    lone = (room.height[on_box] > box_height - 1e-6) & (camera_height - box_height < 0.15)
     near = replace(grid, cells=grown(occupied))
-    assert all(near.at(x, -y) for x, y in zip(ahead[::7], right[::7], strict=True))
+    for x, y, is_lone in zip(ahead[::7], right[::7], lone[::7], strict=True):
+        assert near.at(x, -y) or (is_lone and grid.at(x, -y) == UNKNOWN)
 
 
 def test_x_is_ahead_and_y_is_left():

@@ -58,12 +58,10 @@ class View:
         surface = Surface.from_depth(depth, source, (80, 60))
         normals, points = surface.normals.reshape(3, -1), surface.points.reshape(3, -1)
         up = estimate_up(normals[:, normals.any(0)])
-        level = (
-            []
-            if up is None
-            else np.flatnonzero((up @ normals > 0.9) & (up @ points < -0.3 * points[2]))
-        )
-        if up is None or len(level) < 200:
+        if up is None:
+            return cls.random(frame, size, rng)
+        level = np.flatnonzero((up @ normals > 0.9) & (up @ points < -0.3 * points[2]))
+        if len(level) < 200:
             return cls.random(frame, size, rng)
         target = points[:, rng.choice(level)]
         axis = rng.uniform(0, 0.8) * target / np.linalg.norm(target) - up

@@ -81,9 +81,9 @@ class WindowBatches:
         self.batch_size, self.device, self.seed = batch_size, device, seed
         self.steps_at_once = max(1, _WINDOWS_AT_ONCE[device.type] // batch_size)
         self.radial = self._tensor(radial_weight())
-        self.class_weight = self._tensor(np.float32([0, *(1 / shares)]))
+        self.class_weight = self._tensor(np.array([0, *(1 / shares)], np.float32))
         self.mirrored = self._tensor(np.array(_MIRRORED))
-        self.sizes = self._tensor(np.float32([e.maps.size for e in examples]))
+        self.sizes = self._tensor(np.array([e.maps.size for e in examples], np.float32))
         size = examples[0].maps.size
         self.labels = self._tensor(np.stack([resize_nearest(e.labels, size) for e in examples]))
         sides = (window_sides(e.maps, settings.depth_normalised) for e in examples)

@@ -116,7 +116,7 @@ def _labelled_part(graphs: Sequence[LabelledGraph]) -> LabelledGraph:
     starts = np.cumsum([0, *(len(g.counts) for g in graphs[:-1])])
     edges = np.hstack([g.graph.edges + start for g, start in zip(graphs, starts, strict=True)])
     counts = np.vstack([g.counts for g in graphs])
-    kept = counts.any(1)
+    kept = counts.sum(1) > 0
     kept_edges = kept[edges].all(0)
     graph = Graph(
         np.vstack([g.graph.nodes for g in graphs])[kept],
@@ -149,7 +149,7 @@ def tune(
         bounds=(0.05, 10),
         options={"xatol": 0.01},
     ).x
-    return {"class_bias": bias, "sharpness": np.float32([sharpness])}, confusion
+    return {"class_bias": bias, "sharpness": np.array([sharpness], np.float32)}, confusion
 
 
 def _confusion(scores: Array, counts: Array) -> Confusion:
