@@ -75,6 +75,15 @@ def test_int8_float32_and_pytorch_agree(fast, samples):
     assert np.mean(int8 == float32) > 0.97
 
 
+def test_half_precision_as_on_cuda_keeps_the_labels(fast, frame):
+    labels = []
+    for half in (True, False):
+        engine = load_engine(fast.segmenter.engine.weights, "cpu", half)
+        model = ds.Model(fast.card, TokenSegmenter(fast.card, engine), fast.classes)
+        labels.append(model.segment(frame).labels)
+    assert np.mean(labels[0] == labels[1]) > 0.995
+
+
 @pytest.mark.parametrize("size", [(1, 1), (37, 901), (320, 240), (1280, 720)])
 def test_results_have_the_frames_size(fast, frame, size):
     rgb, depth = cv2.resize(frame.rgb, size), resize_nearest(frame.depth, size)

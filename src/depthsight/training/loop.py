@@ -118,9 +118,8 @@ def fit(
     saved = time.monotonic()
     net.train()
     for batch in track(loader, "Training", len(steps)) if team.is_main_process else loader:
-        torch.manual_seed(
-            (schedule.seed << 32) + run.step * team.num_processes + team.process_index
-        )
+        draw = run.step * team.num_processes + team.process_index
+        torch.manual_seed(schedule.seed * 10_000_019 + draw)  # the CPU's generator keeps 32 bits
         for group in run.optimiser.param_groups:
             group["lr"] = group["rate"] * schedule.factor(run.step)
         with torch.autocast("cuda", torch.bfloat16, enabled=cuda):
