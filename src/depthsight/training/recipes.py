@@ -62,7 +62,7 @@ BEST = TokenRecipe(
 )
 FAST = TokenRecipe(
     SMALL,
-    NetShape(266, (6, 9, 12), HeadShape(edge_passes=2)),
+    NetShape(234, (6, 9, 12), HeadShape(edge_passes=2)),
     _schedule(6000),
     batch=32,
     token_counts=(192, 234, 266, 266, 300),
@@ -73,7 +73,7 @@ FAST = TokenRecipe(
 
 def _short(head: HeadShape) -> TokenRecipe:
     """`fast` without its teacher or the edge filter, for comparing heads."""
-    return replace(FAST.lasting(1000), teacher=None, shape=replace(FAST.shape, head=head))
+    return replace(FAST.lasting(1000), teacher=None, shape=NetShape(266, FAST.shape.taps, head))
 
 
 RECIPES = {
