@@ -21,7 +21,7 @@ def text(left, top, words, anchor="middle", colour="#333"):
 
 
 def parts(rows):
-    yield '<rect width="700" height="380" fill="white"/>'
+    yield '<rect width="730" height="380" fill="white"/>'
     for tick in (0.5, 1, 2, 5, 10):
         yield f'<path d="M{x(tick)} 20V330" stroke="#ddd"/>' + text(x(tick), 348, tick)
     for tick in range(50, 66, 5):
@@ -39,6 +39,6 @@ def parts(rows):
 if __name__ == "__main__":
     table = (DOCS / "results.md").read_text("utf-8").split("\n## ")[1]
     body = "\n".join(parts(ROW.findall(table)))
-    frame = 'xmlns="http://www.w3.org/2000/svg" viewBox="0 0 700 380"'
+    frame = 'xmlns="http://www.w3.org/2000/svg" viewBox="0 0 730 380"'
     svg = f'<svg {frame} font-family="sans-serif" font-size="13">\n{body}\n</svg>\n'
     (DOCS / "results.svg").write_text(svg, "utf-8")
