@@ -179,6 +179,18 @@ sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinf
     assert [path.name for path in tmp_path.iterdir()] == ["cache"]
 
 
+def test_labels_do_not_depend_on_the_threads_that_built_the_cache(unpacked, tmp_path):
+    picture = min((unpacked / "nyuv2" / "rgb").iterdir())
+    code = f"""
+import zlib, depthsight as ds
+print(zlib.crc32(ds.load("fast").segment(ds.read_frame({str(picture)!r})).labels))
+"""
+    one, two = (
+        python(code, OPENBLAS_NUM_THREADS=n, DEPTHSIGHT_CACHE=str(tmp_path / n)) for n in "12"
+    )
+    assert int(one.stdout) == int(two.stdout)
+
+
 def test_offline_without_the_backbone_says_what_to_do(tmp_path):
     empty = {"HF_HUB_CACHE": str(tmp_path), "DEPTHSIGHT_CACHE": str(tmp_path)}
     result = python(SEGMENT, HF_HUB_OFFLINE="1", **empty)

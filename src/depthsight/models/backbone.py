@@ -98,7 +98,7 @@ def positions(table: Array, grid: Size) -> Array:
         cv2.resize(np.eye(side, dtype=np.float32), (side, n), interpolation=cv2.INTER_AREA)
         for n in grid
     )
-    return np.ascontiguousarray((down @ square @ across.T)[None])
+    return np.ascontiguousarray((down @ square.astype(np.float64) @ across.T)[None], np.float32)
 
 
 def prefix_tokens(tensors: dict[str, Array]) -> Array:

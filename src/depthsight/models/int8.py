@@ -33,5 +33,7 @@ def quantise_layer(weight: Array, bias: Array, ranges: Array) -> Int8Layer:
     folded /= scale[:, None]
     np.rint(folded, out=folded)
     # The bias makes the layer exact at the mean input, which cancels most of the rounding.
-    bias = bias + rows @ mean - scale * (folded @ ((mean - low) / step))
+    # Unlike BLAS, einsum adds in one order whatever the number of threads.
+    exact, rounded = np.einsum("oi,i", rows, mean), np.einsum("oi,i", folded, (mean - low) / step)
+    bias = bias + exact - scale * rounded
     return Int8Layer(folded.astype(np.int8).reshape(weight.shape), scale, bias)

@@ -94,7 +94,7 @@ def compile_graph(
         cpu = [
             core.get_property("CPU", p) for p in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
         ]
-        code = Path(__file__), Path(__file__).with_name("int8.py")
+        code = sorted(Path(__file__).parent.glob("*.py"))
         name = digest(cache_key, graph, dict(shapes), openvino().__version__, cpu, *code)
         blob = cache_folder() / "compiled" / f"{name}.blob"
         with contextlib.suppress(OSError, RuntimeError):

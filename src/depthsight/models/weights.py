@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from depthsight.errors import ModelError
 from depthsight.frame import Array, Size
 from depthsight.models.backbone import Backbone, positions, prefix_tokens
@@ -54,7 +56,11 @@ class ModelWeights:
         weights = vit_weights(self.backbone, self.backbone_folder) | self._own("encoder.")
         for name in [name for name in weights if name.endswith(".up")]:
             layer = name.removesuffix(".up")
-            change = weights.pop(name) @ weights.pop(f"{layer}.down")
+            # In float32 the last bit would depend on BLAS's threads, and int8 magnifies that.
+            up, down = (
+                weights.pop(f"{layer}.{part}").astype(np.float64) for part in ("up", "down")
+            )
+            change = (up @ down).astype(np.float32)
             weights[f"{layer}.weight"] = weights[f"{layer}.weight"] + change[..., None, None]
         return {k: v for k, v in weights.items() if int8 or not k.endswith(".ranges")}
 
