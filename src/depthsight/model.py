@@ -12,6 +12,7 @@ from depthsight.frame import Array, Frame
 from depthsight.geometry.floor import Mount
 from depthsight.models import labels
 from depthsight.models.card import Card, ClassSet, find_model
+from depthsight.models.int8 import check_precision
 from depthsight.models.prediction import BatchSegmenter, Prediction, Segmenter
 from depthsight.scene import Scene, SceneObject
 
@@ -107,8 +108,7 @@ def load(
     """
     if device != "cpu" and not device.startswith("cuda"):
         raise InputError(f'The device is {device!r}; give "cpu" or "cuda".')
-    if precision not in (None, "float32"):
-        raise InputError(f'The precision is {precision!r}; give "float32", or leave it out.')
+    check_precision(precision)
     if threads is not None and threads < 1:
         raise InputError(f"Asked for {threads} threads; give 1 or more.")
     folder = find_model(model)

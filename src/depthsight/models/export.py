@@ -17,7 +17,7 @@ from depthsight.frame import MAX_PIXELS, Array, Size
 from depthsight.models import inputs
 from depthsight.models.backbone import PATCH
 from depthsight.models.card import CARD, TENSORS, Card, find_model, read_tensors
-from depthsight.models.int8 import quantise_layer
+from depthsight.models.int8 import check_precision, quantise_layer
 from depthsight.models.weights import ENCODER_GRAPH, HEAD_GRAPH, ModelWeights, for_grid
 
 FORMAT_VERSION = 1
@@ -56,8 +56,7 @@ def export_model(
     folder, out = find_model(model), Path(out)
     card = Card.read(folder)
     _check_target(out, overwrite)
-    if precision not in (None, "float32"):
-        raise InputError(f'The precision is {precision!r}; give "float32", or leave it out.')
+    check_precision(precision)
     if min(size) < 1 or size[0] * size[1] > MAX_PIXELS:
         raise InputError(f"The size is {size[0]}x{size[1]}; give the frames', such as 640x480.")
     if card.kind == "tokens":

@@ -9,10 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from depthsight.errors import InputError
 from depthsight.frame import Array
 
 INPUT_LEVELS = 256
 WEIGHT_LIMIT = 63
+
+
+def check_precision(precision: str | None) -> None:
+    """Refuse any but the default precision and "float32"."""
+    if precision not in (None, "float32"):
+        raise InputError(f'The precision is {precision!r}; give "float32", or leave it out.')
 
 
 class Int8Layer(NamedTuple):
