@@ -21,7 +21,7 @@ from timing import median_ms, yardstick
 
 import depthsight as ds
 from depthsight.geometry.points import resize_nearest
-from depthsight.io.mcap_writer import open_mcap
+from depthsight.io.writers.mcap import open_mcap
 from depthsight.pipeline.demo import motorcycle
 from depthsight.pipeline.outputs import encode_outputs
 from depthsight.pipeline.record import describe

@@ -15,8 +15,8 @@ from timing import side_by_side, yardstick_job
 
 import depthsight as ds
 from depthsight.datasets.open import open_dataset
-from depthsight.evaluation.object_scores import evenly
-from depthsight.models.export import export_model
+from depthsight.model.export import export_model
+from depthsight.papers.object_net.scores import evenly
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "onnx_runtime.py"
 

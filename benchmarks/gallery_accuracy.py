@@ -19,18 +19,18 @@ from object_views import (
     uw_view,
 )
 
-from depthsight.datasets.views import list_views
-from depthsight.models.embedder import Embedder
-from depthsight.objects import cues
-from depthsight.objects.cutout import Cutout
-from depthsight.objects.matching import Index
-from depthsight.objects.picking import pick
+from depthsight.naming import descriptors
+from depthsight.naming.cutout import Cutout
+from depthsight.naming.embedder import Embedder
+from depthsight.naming.matching import Index
+from depthsight.naming.picking import pick
+from depthsight.papers.object_net.views import list_views
 from depthsight.progress import track
 
 
 def describe(embedder, frame, mask):
     """What `Gallery` does with a view. Each is described once here, and used in many galleries."""
-    return cues.describe(Cutout.of(frame, *pick(frame, mask, None)), embedder)
+    return descriptors.describe(Cutout.of(frame, *pick(frame, mask, None)), embedder)
 
 
 def index_of(views):

@@ -10,9 +10,14 @@ import json
 from itertools import product
 from pathlib import Path
 
-from depthsight.datasets.views import list_views
-from depthsight.evaluation.object_protocols import choose_protocol
-from depthsight.training.object_net import ObjectData, ObjectRecipe, fit_objects, score_network
+from depthsight.papers.object_net.protocols import choose_protocol
+from depthsight.papers.object_net.training import (
+    ObjectData,
+    ObjectRecipe,
+    fit_objects,
+    score_network,
+)
+from depthsight.papers.object_net.views import list_views
 
 
 def main():

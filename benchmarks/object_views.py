@@ -38,7 +38,7 @@ def household_view(folder, name, angle):
 
 
 def uw_view(view):
-    """The frame and mask of one of `datasets.views.list_views`."""
+    """The frame and mask of one of `papers.object_net.views.list_views`."""
     mask = read_colour(view.colour.replace("_crop.png", "_maskcrop.png")).any(2)
     return _frame(view.colour, view.depth, UW_FOCAL), mask
 

@@ -19,7 +19,7 @@ from timing import side_by_side, yardstick_job
 import depthsight as ds
 from depthsight.datasets.open import open_dataset
 from depthsight.geometry.points import resize_nearest
-from depthsight.objects.store import FILE
+from depthsight.naming.database import FILE
 
 SIZES = (320, 240), (640, 480), (1280, 720), (1920, 1440)
 VIEWS = 10_000

@@ -22,9 +22,9 @@ from depthsight.datasets.check import survey
 from depthsight.datasets.open import Regrouped, open_dataset
 from depthsight.evaluation.report import as_record
 from depthsight.evaluation.segmentation import evaluate
-from depthsight.models.card import ClassSet
+from depthsight.model.card import ClassSet
 from depthsight.training.own import starting_weights, teach
-from depthsight.training.own_head import OwnRecipe
+from depthsight.training.own.head import OwnRecipe
 
 LEAST_SHARE = 0.01  # of a frame that the new classes fill, for a user to label it
 

@@ -32,10 +32,10 @@ def time_models(frames, threads):
 def time_training(samples):
     import torch
 
-    from depthsight.training.window_batches import Example, WindowBatches, class_shares
-    from depthsight.training.window_network import new_network, weighted_loss
-    from depthsight.training.window_recipes import WINDOW_RECIPES
-    from depthsight.windows.maps import frame_maps
+    from depthsight.papers.windows.maps import frame_maps
+    from depthsight.papers.windows.training.batches import Example, WindowBatches, class_shares
+    from depthsight.papers.windows.training.network import new_network, weighted_loss
+    from depthsight.papers.windows.training.recipes import WINDOW_RECIPES
 
     recipe = WINDOW_RECIPES["paper"]
     examples = [Example(frame_maps(s.frame, "floor"), s.labels) for s in samples]

@@ -15,7 +15,7 @@ from timing import median_ms, yardstick
 import depthsight as ds
 from depthsight.geometry.registration import Lens, register, rigid
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 from recordings import FORMATS, PERIOD, START, recording
 from rooms import Box, render
 

@@ -16,7 +16,7 @@ from object_views import ENROLLED, SCORED, household_names, household_view, pres
 import depthsight as ds
 from depthsight.progress import track
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 import rooms
 
 PITCH = 54  # degrees, as the household plates lie

@@ -12,9 +12,9 @@ from timing import side_by_side, yardstick_job
 
 import depthsight as ds
 from depthsight.geometry.floor import Mount
-from depthsight.models import labels
-from depthsight.models.runtime import openvino, settings
-from depthsight.models.segmenter import TokenSegmenter, observe
+from depthsight.model import labels
+from depthsight.model.openvino.runtime import openvino, settings
+from depthsight.model.tokens import TokenSegmenter, observe
 
 
 def whole(model, frame):

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 
-from depthsight.models.runtime import Network, openvino, settings
+from depthsight.model.openvino.runtime import Network, openvino, settings
 
 
 def median_ms(work, repeats=20):

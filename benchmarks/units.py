@@ -13,7 +13,7 @@ from timing import median_ms
 
 import depthsight as ds
 from depthsight.datasets.open import open_dataset
-from depthsight.models.units import check_units
+from depthsight.model.units import check_units
 
 SCALES = (1, 5, 8, 10)
 

@@ -9,8 +9,8 @@ if TYPE_CHECKING:
     from depthsight.frame import Camera, Frame
     from depthsight.geometry.grid import occupancy_grid
     from depthsight.io.read import read_frame, read_frames
-    from depthsight.model import Model, load
-    from depthsight.objects.gallery import Gallery
+    from depthsight.model.loading import Model, load
+    from depthsight.naming.gallery import Gallery
     from depthsight.scene import Floor, Scene, SceneObject
 
 __version__ = "0.1.0"
@@ -39,9 +39,9 @@ _HOMES = {
     "Floor": "scene",
     "Scene": "scene",
     "SceneObject": "scene",
-    "Model": "model",
-    "load": "model",
-    "Gallery": "objects.gallery",
+    "Model": "model.loading",
+    "load": "model.loading",
+    "Gallery": "naming.gallery",
     "occupancy_grid": "geometry.grid",
     "read_frame": "io.read",
     "read_frames": "io.read",

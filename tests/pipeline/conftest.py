@@ -5,8 +5,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import painted
 import pytest
-from pipeline import painted
 
 from depthsight.cli.main import main
 
@@ -29,7 +29,7 @@ def model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     painted.install(monkeypatch.setattr)
     monkeypatch.setenv("PAINTED_LOG", str(tmp_path / "computed.log"))
-    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]), prepend=os.pathsep)
+    monkeypatch.setenv("PYTHONPATH", str(Path(painted.__file__).parent), prepend=os.pathsep)
     painted.CARD.write(tmp_path / "model")
     return tmp_path / "model"
 
@@ -56,7 +56,7 @@ def start(model):
     started = []
 
     def run(*arguments):
-        command = [sys.executable, "-m", "pipeline.painted", "segment", "--model", model, "--json"]
+        command = [sys.executable, "-m", "painted", "segment", "--model", model, "--json"]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         started.append(subprocess.Popen([*command, *map(str, arguments)], text=True, **pipes))
         return started[-1]

@@ -6,8 +6,8 @@ import sys
 import time
 from pathlib import Path
 
+import painted
 import pytest
-from pipeline import painted
 
 from depthsight.errors import ModelError
 from depthsight.pipeline import cluster
@@ -40,7 +40,7 @@ def dask(model, tmp_path, monkeypatch):
     try:
         launch("scheduler", "--port", "0")
         for _ in range(2):
-            launch("worker", "--no-nanny", "--nthreads", "1", "--preload", "pipeline.painted")
+            launch("worker", "--no-nanny", "--nthreads", "1", "--preload", "painted")
         deadline = time.monotonic() + 120
         while not (home / "s.json").exists() and time.monotonic() < deadline:
             time.sleep(0.1)

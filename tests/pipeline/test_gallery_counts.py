@@ -2,8 +2,8 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import painted
 import pytest
-from pipeline import painted
 from rooms import FIRST_BOX, Box, render
 
 from depthsight import Gallery

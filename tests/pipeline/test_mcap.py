@@ -5,10 +5,10 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+import painted
 import pytest
 from mcap.reader import make_reader
 from mcap_ros2.decoder import DecoderFactory
-from pipeline import painted
 from recordings import PERIOD, START
 from scipy.spatial.transform import Rotation
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import painted
 import pytest
 import yaml
 from PIL import Image
-from pipeline import painted
 from rooms import render
 
 from depthsight.pipeline.demo import motorcycle

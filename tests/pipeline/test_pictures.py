@@ -1,18 +1,18 @@
 import numpy as np
+import painted
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pipeline import painted
 from scipy.spatial.transform import Rotation
 
 from depthsight.frame import Camera, Frame
 from depthsight.geometry.registration import rigid
-from depthsight.io.ply import encode_ply, labelled_points
-from depthsight.io.poses import quaternion
+from depthsight.io.writers.ply import encode_ply, labelled_points
 from depthsight.pipeline.job import Job
 from depthsight.pipeline.outputs import ENDINGS
 from depthsight.pipeline.settings import Settings
 from depthsight.pipeline.stages import Stages
+from depthsight.ros.poses import quaternion
 from depthsight.viz import pictures
 from depthsight.viz.palette import palette
 

@@ -7,15 +7,15 @@ import threading
 from dataclasses import replace
 from pathlib import Path
 
+import painted
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pipeline import painted
 
 from depthsight.frame import Frame
-from depthsight.model import Model
-from depthsight.pipeline import stages, store
-from depthsight.pipeline.streams import batches, prefetched, threaded
+from depthsight.model.loading import Model
+from depthsight.pipeline import results, stages
+from depthsight.threads import batches, prefetched, threaded
 
 ALL = ["0000", "0001", "0002", "0003"]
 
@@ -31,7 +31,7 @@ def test_a_folder_gives_what_its_pairs_give(segment, frames, pair, contents):
 
 
 def test_labels_only_looks_for_nothing_else(segment, frames, contents, monkeypatch):
-    monkeypatch.setattr("depthsight.model._find_objects", None)
+    monkeypatch.setattr("depthsight.model.loading._find_objects", None)
     assert segment(frames, "--labels-only", "--max-frames", 2).status == 0
     assert sorted(map(str, contents("out"))) == ["0000_labels.png", "0001_labels.png"]
 
@@ -134,7 +134,7 @@ def test_lost_or_damaged_results_are_made_again(segment, frames, contents):
 
 def test_a_run_that_dies_inside_a_frame_leaves_nothing_to_trust(segment, pair, monkeypatch):
     segment(*pair)
-    whole_file = store.whole_file
+    whole_file = results.whole_file
 
     def full_disk(path):
         if path.name.endswith("overlay.jpg"):
@@ -142,7 +142,7 @@ def test_a_run_that_dies_inside_a_frame_leaves_nothing_to_trust(segment, pair, m
         return whole_file(path)
 
     with monkeypatch.context() as patch:
-        patch.setattr(store, "whole_file", full_disk)
+        patch.setattr(results, "whole_file", full_disk)
         run = segment(*pair, "--camera-height", 2)
     assert run.status == 2 and "No space left" in run.stderr
     assert segment(*pair).computed == ["0000"]

@@ -4,9 +4,9 @@ import sys
 from collections import defaultdict
 
 import numpy as np
+import painted
 import psutil
 import pytest
-from pipeline import painted
 
 from depthsight.viz import viewer
 

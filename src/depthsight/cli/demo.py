@@ -25,9 +25,9 @@ def demo(
     as_json: JsonOption = False,
 ) -> None:
     """Segment a real frame that comes with the install, and draw the result."""
+    from depthsight.cli.report import Report
     from depthsight.pipeline.demo import motorcycle
     from depthsight.pipeline.job import Job
-    from depthsight.pipeline.report import Report
     from depthsight.pipeline.run import run_live
     from depthsight.pipeline.settings import Settings
     from depthsight.pipeline.sinks import Destination

@@ -11,7 +11,7 @@ from depthsight.cli import options
 if TYPE_CHECKING:
     from depthsight.datasets.labelled import StoredDataset
     from depthsight.frame import Array
-    from depthsight.models.card import Card
+    from depthsight.model.card import Card
     from depthsight.scene import Scene
 
 
@@ -50,7 +50,7 @@ def evaluate(
     """Score a model on labelled frames, and plot its confusion matrix."""
     from depthsight.datasets.open import open_dataset
     from depthsight.evaluation import report, segmentation
-    from depthsight.model import load
+    from depthsight.model.loading import load
 
     data = open_dataset(dataset, classes, camera=camera, depth_unit=depth_unit)
     loaded = load(

@@ -32,7 +32,7 @@ def export(
     if sides is None:
         raise InputError(f"The size is {size!r}; give width and height, such as 640x480.")
     with needs_extra("export", "Export"):
-        from depthsight.models.export import export_model
+        from depthsight.model.export import export_model
 
     frame_size = int(sides[1]), int(sides[2])
     paths = export_model(

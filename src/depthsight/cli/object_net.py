@@ -53,7 +53,7 @@ def train(
 ) -> None:
     """Train the published 32x32 network on views of objects, and keep its best epoch."""
     with needs_extra("train", "Training"):
-        from depthsight.training.object_net import ObjectRecipe, train_objects
+        from depthsight.papers.object_net.training import ObjectRecipe, train_objects
 
     recipe = ObjectRecipe(inputs.lower().replace("-", ""), epochs, seed, steps=steps)
     card = train_objects(
@@ -76,8 +76,8 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Score a trained 32x32 network on views that it was not trained on."""
-    from depthsight.evaluation.object_scores import score, unseen_examples
     from depthsight.objects.classifier import ObjectClassifier
+    from depthsight.papers.object_net.scores import score, unseen_examples
 
     classifier = ObjectClassifier(model, threads=threads)
     used, examples = unseen_examples(classifier, dataset, protocol, trial, trials)
@@ -98,9 +98,9 @@ def inspect(
     threads: ThreadsOption = None,
 ) -> None:
     """Draw a 32x32 network's top-five bars, filters, filter norms and preferred inputs."""
-    from depthsight.evaluation.object_scores import evenly, unseen_examples
     from depthsight.objects.classifier import ObjectClassifier
-    from depthsight.viz import probes
+    from depthsight.papers.object_net import probes
+    from depthsight.papers.object_net.scores import evenly, unseen_examples
     from depthsight.viz.pictures import save_picture
 
     def save(name: str, picture: Any) -> None:
@@ -116,7 +116,7 @@ def inspect(
     save("filters.png", probes.filter_picture(classifier.tensors["conv1.weight"]))
     save("filter_norms.png", probes.norm_picture(classifier.tensors["conv1.weight"]))
     with needs_extra("train", "Drawing the preferred inputs"):
-        from depthsight.nets.object_net import ObjectNet, preferred_inputs
+        from depthsight.papers.object_net.network import ObjectNet, preferred_inputs
 
     preferred = preferred_inputs(
         ObjectNet.read(classifier.folder), evenly(range(len(names)), count)

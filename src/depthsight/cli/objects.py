@@ -18,7 +18,7 @@ from depthsight.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from depthsight.objects.gallery import Gallery
+    from depthsight.naming.gallery import Gallery
 
 app = typer.Typer(
     help="Name objects from a few enrolled views, or train the published object network.",
@@ -124,7 +124,7 @@ app.command()(object_net.inspect)
 
 
 def _open(folder: Path, create: bool = False, **options: Any) -> "Gallery":
-    from depthsight.objects.gallery import Gallery
+    from depthsight.naming.gallery import Gallery
 
     return Gallery(folder, create=create, **options)
 

@@ -62,7 +62,7 @@ def segment(
     backbone: BackboneOption = None,
 ) -> None:
     """Label frames, and measure their floor and objects."""
-    from depthsight.pipeline import commands
+    from depthsight.cli import runs
     from depthsight.pipeline.settings import Settings
     from depthsight.pipeline.sinks import Destination
     from depthsight.pipeline.sources import Reading, Sources
@@ -72,7 +72,7 @@ def segment(
     sources = Sources(
         tuple(map(Path, inputs)), Reading(camera, depth_unit, color_topic, depth_topic)
     )
-    live = commands.is_live(inputs)
+    live = runs.is_live(inputs)
     summary = summary or (sources.is_one_frame and not live and not labels_only)
     wanted = {
         "labels": True,
@@ -105,11 +105,9 @@ def segment(
             "here; leave out --camera, --depth-unit, the topics and --cluster."
         )
     if live:
-        status = commands.segment_live(inputs[0], settings, destination, max_frames, as_json)
+        status = runs.segment_live(inputs[0], settings, destination, max_frames, as_json)
     else:
-        status = commands.segment_files(
-            sources, settings, destination, max_frames, as_json, cluster
-        )
+        status = runs.segment_files(sources, settings, destination, max_frames, as_json, cluster)
     raise typer.Exit(status)
 
 

@@ -41,10 +41,10 @@ def train(
     """Train a model. Run the same command again to resume."""
     with needs_extra("train", "Training"):
         from depthsight.datasets.open import open_dataset
+        from depthsight.papers.windows.training.published import PAPER_RECIPES, train_paper
         from depthsight.training.own import train_own
-        from depthsight.training.recipes import RECIPES
-        from depthsight.training.token_models import train_tokens
-        from depthsight.training.window_models import PAPER_RECIPES, train_paper
+        from depthsight.training.tokens.recipes import RECIPES
+        from depthsight.training.tokens.trainer import train_tokens
 
     run: dict[str, Any] = {"device": device, "overwrite": overwrite}
     reading: dict[str, Any] = {"classes": classes, "camera": camera, "depth_unit": depth_unit}

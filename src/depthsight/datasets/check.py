@@ -13,7 +13,7 @@ from depthsight.datasets.labelled import StoredDataset
 from depthsight.errors import InputError
 from depthsight.frame import Array, Size
 from depthsight.geometry.floor import Mount
-from depthsight.models.prediction import Segmenter
+from depthsight.model.prediction import Segmenter
 from depthsight.progress import track
 
 T = TypeVar("T")

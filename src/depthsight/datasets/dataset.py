@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from depthsight.frame import Array, Frame
-from depthsight.models.card import ClassSet
+from depthsight.model.card import ClassSet
 
 T = TypeVar("T")
 

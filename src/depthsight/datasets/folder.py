@@ -15,11 +15,11 @@ from depthsight.datasets.lists import read_class_list, read_frame_list
 from depthsight.datasets.masks import MaskFolder
 from depthsight.datasets.nyuv2 import coarser_sets
 from depthsight.errors import InputError
-from depthsight.io.calibration import CameraSpec, load_calibration
-from depthsight.io.depth import parse_unit
+from depthsight.io.calibration.fields import CameraSpec, load_calibration
+from depthsight.io.calibration.rig import size_of
 from depthsight.io.folders import find_calibration
+from depthsight.io.pictures.depth import parse_unit
 from depthsight.io.read import read_colour, read_depth, read_frame, undistort_mask
-from depthsight.io.rig import size_of
 
 _SPLIT_FILES = ("train|training", "val|valid|validation", "test|testing")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from depthsight.errors import InputError
-from depthsight.io.images import SUFFIXES
+from depthsight.io.pictures.images import SUFFIXES
 
 _ROLE = r"(?:rgb|colou?r|depth|masks?|labels?)"
 _ROLE_AFFIX = re.compile(rf"^{_ROLE}[._-]?(?=\d)|[._-]{_ROLE}$")

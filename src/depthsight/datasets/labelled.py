@@ -6,8 +6,8 @@ from pathlib import Path
 
 from depthsight.datasets.dataset import Dataset, hold_out
 from depthsight.errors import InputError
-from depthsight.models.cache import digest
-from depthsight.models.card import ClassSet
+from depthsight.model.cache import digest
+from depthsight.model.card import ClassSet
 
 VALIDATION_SHARE = 0.1
 SPLITS = ("train", "validation", "test", "all")

@@ -6,7 +6,7 @@ The 40 classes, and the table to them from the 894 raw ones, are those of Gupta,
 
 from depthsight.datasets.labelled import class_set, plain_name
 from depthsight.frame import Camera
-from depthsight.models.card import ClassSet
+from depthsight.model.card import ClassSet
 
 _NAMES_40 = """
     void, wall, floor, cabinet, bed, chair, sofa, table, door, window, bookshelf, picture, counter,

@@ -11,7 +11,7 @@ from depthsight.datasets.folder import FolderDataset
 from depthsight.datasets.labelled import StoredDataset, class_set
 from depthsight.errors import InputError
 from depthsight.io.read import CameraSpec
-from depthsight.models.card import ClassSet
+from depthsight.model.card import ClassSet
 
 
 def open_dataset(

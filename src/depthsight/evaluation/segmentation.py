@@ -13,8 +13,8 @@ from depthsight.evaluation.conditions import apply_condition, condition
 from depthsight.evaluation.metrics import Confusion
 from depthsight.frame import Array
 from depthsight.geometry.floor import Mount
-from depthsight.model import Model
-from depthsight.models.card import ClassSet
+from depthsight.model.card import ClassSet
+from depthsight.model.loading import Model
 from depthsight.scene import Scene
 
 FLOOR_SHARE = 0.03

@@ -8,13 +8,14 @@ from decimal import Decimal
 from pathlib import Path
 
 from depthsight.errors import InputError
-from depthsight.io import calibration_files, images
-from depthsight.io.calibration import CameraSpec, NoCameraError, load_calibration
-from depthsight.io.depth import MILLIMETRES, TUM, Unit
+from depthsight.io.calibration import files as calibration_files
+from depthsight.io.calibration.fields import CameraSpec, NoCameraError, load_calibration
 from depthsight.io.limits import parsing
 from depthsight.io.pair import Pair
 from depthsight.io.pcd import pending_cloud
 from depthsight.io.pending import PendingFrame, match_by_time, tolerance_ns
+from depthsight.io.pictures import images
+from depthsight.io.pictures.depth import MILLIMETRES, TUM, Unit
 
 # Folder names without case or punctuation, the likeliest first.
 _COLOUR_FOLDERS = (

@@ -7,13 +7,13 @@ import numpy as np
 
 from depthsight.errors import InputError
 from depthsight.frame import Array, Frame
-from depthsight.io import colour, depth
-from depthsight.io.calibration import CameraSpec, calibration_file, load_calibration
-from depthsight.io.depth import MILLIMETRES, Unit
-from depthsight.io.images import quarter_turns, read_image
-from depthsight.io.intrinsics import same_shape
+from depthsight.io.calibration.fields import CameraSpec, calibration_file, load_calibration
+from depthsight.io.calibration.intrinsics import same_shape
+from depthsight.io.calibration.rig import choose_rig, size_of
 from depthsight.io.pending import PendingFrame
-from depthsight.io.rig import choose_rig, size_of
+from depthsight.io.pictures import colour, depth
+from depthsight.io.pictures.depth import MILLIMETRES, Unit
+from depthsight.io.pictures.images import quarter_turns, read_image
 
 
 @dataclass(frozen=True, eq=False)

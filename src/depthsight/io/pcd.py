@@ -11,11 +11,11 @@ import numpy as np
 from depthsight.errors import InputError, needs_extra
 from depthsight.frame import Array, Camera, Frame
 from depthsight.geometry.registration import quaternion_matrix
-from depthsight.io.calibration import CameraSpec, calibration_file, load_calibration
-from depthsight.io.depth import Unit, to_metres
+from depthsight.io.calibration.fields import CameraSpec, calibration_file, load_calibration
+from depthsight.io.calibration.rig import choose_rig, size_of
 from depthsight.io.limits import check_file, check_size, parsing
 from depthsight.io.pending import PendingFrame
-from depthsight.io.rig import choose_rig, size_of
+from depthsight.io.pictures.depth import Unit, to_metres
 
 _MAX_HEADER_LINES = 64
 _MAX_POINT_BYTES = 256

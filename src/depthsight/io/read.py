@@ -6,16 +6,16 @@ from pathlib import Path
 from depthsight.errors import InputError
 from depthsight.frame import Array, Camera, Frame, Size
 from depthsight.geometry.registration import undistort_depth
-from depthsight.io.calibration import CameraSpec, load_calibration
-from depthsight.io.colour import KEYS as COLOUR_KEYS
-from depthsight.io.colour import to_rgb
-from depthsight.io.depth import KEYS as DEPTH_KEYS
-from depthsight.io.depth import parse_unit, to_metres
-from depthsight.io.images import read_image
+from depthsight.io.calibration.fields import CameraSpec, load_calibration
+from depthsight.io.calibration.rig import choose_rig, size_of
 from depthsight.io.limits import as_path, check_file
 from depthsight.io.pair import Pair
 from depthsight.io.pending import PendingFrame
-from depthsight.io.rig import choose_rig, size_of
+from depthsight.io.pictures.colour import KEYS as COLOUR_KEYS
+from depthsight.io.pictures.colour import to_rgb
+from depthsight.io.pictures.depth import KEYS as DEPTH_KEYS
+from depthsight.io.pictures.depth import parse_unit, to_metres
+from depthsight.io.pictures.images import read_image
 
 __all__ = [
     "CameraSpec",
@@ -90,7 +90,7 @@ def list_frames(
     if not source.is_dir():
         check_file(source)
     if recording := _recording(source):
-        from depthsight.io.bags import bag_frames
+        from depthsight.io.bags.frames import bag_frames
 
         return bag_frames(recording, camera, unit, color_topic, depth_topic)
     if color_topic or depth_topic:

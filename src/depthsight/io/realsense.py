@@ -12,8 +12,8 @@ import numpy as np
 from depthsight.errors import InputError, MissingExtraError, needs_extra
 from depthsight.frame import Camera, Frame
 from depthsight.geometry.registration import Lens, undistort_colour, undistort_depth
-from depthsight.io.colour import to_rgb
 from depthsight.io.pending import PendingFrame
+from depthsight.io.pictures.colour import to_rgb
 
 FRAME_ID = "camera_color_optical_frame"  # as realsense-ros calls it
 

@@ -1,1 +1,1 @@
-"""Objects in a scene, and the gallery that names them."""
+"""Finding and measuring the things in a scene."""

@@ -7,8 +7,8 @@ import numpy as np
 
 from depthsight.errors import InputError, ModelError
 from depthsight.frame import Array, Frame
-from depthsight.models.card import Card, find_model, read_tensors
-from depthsight.models.runtime import compile_graph
+from depthsight.model.card import Card, find_model, read_tensors
+from depthsight.model.openvino.runtime import compile_graph
 
 SIDE = 32
 GRAPH = "graph.onnx"

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from depthsight.frame import Array
-from depthsight.objects.boxes import fit_box
+from depthsight.geometry.boxes import fit_box
 from depthsight.objects.grouping import group_patches
 from depthsight.objects.lattice import Lattice
 from depthsight.objects.outlines import Outlines, trace_outlines

@@ -16,7 +16,7 @@ from depthsight.errors import InputError, ModelError, needs_extra
 from depthsight.pipeline.job import Job
 from depthsight.pipeline.settings import Settings
 from depthsight.pipeline.stages import Stages
-from depthsight.pipeline.streams import batches
+from depthsight.threads import batches
 
 _CONNECT_SECONDS = 10
 _TASKS_A_THREAD = 4
@@ -26,7 +26,7 @@ _network = threading.Lock()
 
 
 def on_cluster(address: str, stages: Stages, jobs: Iterable[Job]) -> Iterator[Job]:
-    """An engine that keeps a few tasks in flight for each thread of the cluster."""
+    """A scheduler that keeps a few tasks in flight for each thread of the cluster."""
     settings = stages.settings.absolute()
     identities = settings.model_identity(), settings.identity()
     running: deque[tuple[list[Job], Any]] = deque()

@@ -7,12 +7,12 @@ import numpy as np
 
 from depthsight.errors import InputError
 from depthsight.frame import Array, Frame, Size
-from depthsight.io.calibration import load_calibration
-from depthsight.io.images import read_image
+from depthsight.io.calibration.fields import load_calibration
+from depthsight.io.calibration.rig import choose_rig, size_of
+from depthsight.io.pictures.images import read_image
 from depthsight.io.read import read_colour, read_frame, undistort_mask
-from depthsight.io.rig import choose_rig, size_of
-from depthsight.model import load
-from depthsight.objects.picking import is_crop
+from depthsight.model.loading import load
+from depthsight.naming.picking import is_crop
 from depthsight.scene import Scene
 
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from depthsight.io.label_png import encode_labels
-from depthsight.io.ply import encode_ply, labelled_points
+from depthsight.io.writers.label_png import encode_labels
+from depthsight.io.writers.ply import encode_ply, labelled_points
 from depthsight.pipeline.settings import Settings
 from depthsight.scene import Scene, SceneObject
 from depthsight.viz.palette import palette

@@ -6,13 +6,13 @@ from functools import partial
 from itertools import islice
 
 from depthsight.errors import InputError
-from depthsight.pipeline.engines import Engine, in_turn, overlapped
 from depthsight.pipeline.job import Job
+from depthsight.pipeline.results import ResultFolder
+from depthsight.pipeline.schedulers import Scheduler, in_turn, overlapped
 from depthsight.pipeline.sinks import Destination, Sink, feed
 from depthsight.pipeline.sources import Sources
 from depthsight.pipeline.stages import Stages
-from depthsight.pipeline.store import Store
-from depthsight.pipeline.streams import prefetched, threaded
+from depthsight.threads import prefetched, threaded
 
 
 def run_files(
@@ -29,18 +29,18 @@ def run_files(
     destination.check(sources.paths)
     if destination.mcap is not None and sources.are_several:
         raise InputError("--mcap keeps one recording's clock; give it one input at a time.")
-    engine: Engine = overlapped
+    scheduler: Scheduler = overlapped
     if cluster is not None:
         from depthsight.pipeline.cluster import on_cluster
 
-        sources, engine = sources.absolute(), partial(on_cluster, cluster)
+        sources, scheduler = sources.absolute(), partial(on_cluster, cluster)
     store = _store(stages, destination)
     jobs: Iterator[Job] = islice(sources.jobs(stages.settings.identity()), limit)
     if store is not None:
         jobs = _resumed(jobs, store, keep_apart=not sources.is_one_frame)
     with ExitStack() as stack:
         sinks = destination.open_sinks(stack, stages.settings.class_names())
-        computed = engine(stages, prefetched(jobs, 2))
+        computed = scheduler(stages, prefetched(jobs, 2))
         # Closed before the sinks are, so that no thread still writes to them.
         written = threaded(partial(_write, store, sinks), computed, 1, stages.batch + 1, eager=True)
         yield from stack.enter_context(closing(written))
@@ -59,16 +59,16 @@ def run_live(jobs: Iterable[Job], stages: Stages, destination: Destination) -> G
             yield _write(store, sinks, job)
 
 
-def _store(stages: Stages, destination: Destination) -> Store | None:
+def _store(stages: Stages, destination: Destination) -> ResultFolder | None:
     if destination.out is None:
         return None
     kinds, names = stages.settings.outputs, stages.settings.class_names()
     if "grid" in kinds:
         kinds = (*kinds, "grid_image")
-    return Store(destination.out, kinds, names, overwrite=destination.overwrite)
+    return ResultFolder(destination.out, kinds, names, overwrite=destination.overwrite)
 
 
-def _resumed(jobs: Iterable[Job], store: Store, *, keep_apart: bool) -> Iterator[Job]:
+def _resumed(jobs: Iterable[Job], store: ResultFolder, *, keep_apart: bool) -> Iterator[Job]:
     for job in jobs:
         if job.pending is not None:
             if keep_apart:
@@ -77,7 +77,7 @@ def _resumed(jobs: Iterable[Job], store: Store, *, keep_apart: bool) -> Iterator
         yield job
 
 
-def _write(store: Store | None, sinks: list[Sink], job: Job) -> Job:
+def _write(store: ResultFolder | None, sinks: list[Sink], job: Job) -> Job:
     """A refusal skips this frame; a full disk, like any OSError, ends the run."""
     try:
         if store is not None and job.record is not None and not job.resumed:

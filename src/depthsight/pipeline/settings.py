@@ -6,9 +6,9 @@ from pathlib import Path
 
 from depthsight.errors import InputError
 from depthsight.geometry.floor import Mount
-from depthsight.models.backbone import Backbone
-from depthsight.models.cache import digest
-from depthsight.models.card import Card, find_model
+from depthsight.model.backbone import Backbone
+from depthsight.model.cache import digest
+from depthsight.model.card import Card, find_model
 
 _MODEL_FILES = (".json", ".safetensors", ".onnx")
 
@@ -51,9 +51,9 @@ class Settings:
         """The file that holds the gallery's views, checked without loading a network."""
         if self.gallery is None:
             return None
-        from depthsight.objects.store import Store
+        from depthsight.naming.database import ViewDatabase
 
-        return Store(self.gallery, create=False).path
+        return ViewDatabase(self.gallery, create=False).path
 
     def absolute(self) -> "Settings":
         """The same settings for a process that has another working folder."""

@@ -8,10 +8,10 @@ from typing import TypeAlias
 
 from depthsight.errors import InputError
 from depthsight.frame import Array, Frame
-from depthsight.io.label_png import read_labels
+from depthsight.io.writers.label_png import read_labels
 from depthsight.pipeline.job import Job
 from depthsight.pipeline.record import Record
-from depthsight.pipeline.store import refuse_input
+from depthsight.pipeline.results import refuse_input
 from depthsight.viz.palette import palette
 
 Sink: TypeAlias = Callable[[Frame, Array, Record], None]
@@ -48,7 +48,7 @@ class Destination:
         """The sinks that were asked for; `stack` closes them."""
         opened: list[AbstractContextManager[Sink]] = []
         if self.mcap is not None:
-            from depthsight.io.mcap_writer import open_mcap
+            from depthsight.io.writers.mcap import open_mcap
 
             opened.append(open_mcap(self.mcap, class_names, palette(class_names)))
         if self.rrd is not None or self.view:

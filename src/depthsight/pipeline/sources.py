@@ -8,7 +8,7 @@ from pathlib import Path
 
 from depthsight.errors import InputError
 from depthsight.io.read import PendingFrame, list_frames, pending_pair
-from depthsight.models.cache import digest
+from depthsight.model.cache import digest
 from depthsight.pipeline.job import Job
 from depthsight.pipeline.settings import file_state
 

@@ -10,14 +10,14 @@ import cv2
 import numpy as np
 
 from depthsight.frame import Frame
-from depthsight.model import Model, load
+from depthsight.model.loading import Model, load
 from depthsight.pipeline.job import Job
 from depthsight.pipeline.outputs import encode_outputs
 from depthsight.pipeline.record import describe
 from depthsight.pipeline.settings import Settings
 
 if TYPE_CHECKING:
-    from depthsight.objects.gallery import Gallery
+    from depthsight.naming.gallery import Gallery
 
 _CUDA_BATCH = 32
 
@@ -45,7 +45,7 @@ class Stages:
         s = self.settings
         if s.gallery is None:
             return None
-        from depthsight.objects.gallery import Gallery
+        from depthsight.naming.gallery import Gallery
 
         return Gallery(s.gallery, create=False, threads=s.threads, backbone=s.backbone)
 

@@ -11,13 +11,13 @@ from depthsight.evaluation.degrade import sensor_holes, sensor_noise
 from depthsight.frame import Array, Camera, Frame, Size
 from depthsight.geometry.points import Surface
 from depthsight.geometry.up import estimate_up
-from depthsight.models.inputs import usual_camera
+from depthsight.model.inputs import usual_camera
 
 _GREY = np.array([0.299, 0.587, 0.114])
 
 
 @dataclass(frozen=True, eq=False)
-class View:
+class Viewpoint:
     """A second camera at the same place, so that depth stays exact.
 
     Attributes:
@@ -32,7 +32,7 @@ class View:
     size: Size
 
     @classmethod
-    def random(cls, frame: Frame, size: Size, rng: Generator) -> "View":
+    def random(cls, frame: Frame, size: Size, rng: Generator) -> "Viewpoint":
         """Mostly a mild zoom and roll; sometimes the whole frame, sometimes a close-up."""
         source = frame.camera or usual_camera(frame.size)
         kind = rng.random()
@@ -51,7 +51,7 @@ class View:
         return cls(source, rotation * [rng.choice([-1, 1]), 1, 1], lens, size)
 
     @classmethod
-    def overhead(cls, frame: Frame, size: Size, rng: Generator) -> "View":
+    def overhead(cls, frame: Frame, size: Size, rng: Generator) -> "Viewpoint":
         """A floor or a table top as it looks from above, which NYUv2 itself never shows."""
         source = frame.camera or usual_camera(frame.size)
         depth = np.zeros(frame.size[::-1], np.float32) if frame.depth is None else frame.depth

@@ -16,7 +16,7 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
-from depthsight.nets.device import torch_device
+from depthsight.model.torch.device import torch_device
 from depthsight.progress import track
 from depthsight.training.checkpoint import Groups, load_checkpoint, save_checkpoint
 

@@ -6,6 +6,8 @@ import numpy as np
 from depthsight.frame import Array
 from depthsight.geometry.floor import Mount
 from depthsight.geometry.points import resize_nearest
+from depthsight.papers.windows.maps import frame_maps
+from depthsight.papers.windows.settings import HEIGHT
 from depthsight.scene import Scene
 from depthsight.viz.pictures import (
     depth_picture,
@@ -14,8 +16,6 @@ from depthsight.viz.pictures import (
     label_picture,
     panels,
 )
-from depthsight.windows.maps import frame_maps
-from depthsight.windows.settings import HEIGHT
 
 _PANEL = 480  # pixels along a panel's longer side
 

@@ -17,8 +17,8 @@ import numpy as np
 from depthsight.errors import InputError, needs_extra
 from depthsight.files import whole_file
 from depthsight.frame import Array, Frame
-from depthsight.io.ply import labelled_points
-from depthsight.io.poses import camera_from_box, camera_from_floor, quaternion
+from depthsight.io.writers.ply import labelled_points
+from depthsight.ros.poses import camera_from_box, camera_from_floor, quaternion
 from depthsight.viz.palette import palette
 from depthsight.viz.pictures import encode_picture
 

@@ -1,0 +1,91 @@
+"""`depthsight segment` without its option parsing. Each function returns the exit status."""
+
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import islice, takewhile
+from pathlib import Path
+
+from depthsight.cli.report import Report
+from depthsight.errors import InputError
+from depthsight.pipeline.job import Job
+from depthsight.pipeline.run import run_files, run_live
+from depthsight.pipeline.settings import Settings
+from depthsight.pipeline.sinks import Destination
+from depthsight.pipeline.sources import Sources
+from depthsight.pipeline.stages import Stages
+
+_LIVE = "realsense"
+_INTERRUPTED = 130
+
+
+def is_live(inputs: Sequence[str]) -> bool:
+    """Whether the input is `realsense`, `realsense:SERIAL` or `realsense:FILE`."""
+    if len(inputs) != 1 or inputs[0].partition(":")[0] != _LIVE:
+        return False
+    if Path(inputs[0]).exists():
+        raise InputError(
+            f"{inputs[0]}: names both a path and a camera; give ./{inputs[0]} for the path, "
+            f"or {_LIVE}: for the camera."
+        )
+    return True
+
+
+def segment_files(
+    sources: Sources,
+    settings: Settings,
+    destination: Destination,
+    limit: int | None = None,
+    as_json: bool = False,
+    cluster: str | None = None,
+) -> int:
+    """Segment files, and print the outcome."""
+    report = Report(
+        as_json=as_json, in_full=sources.is_one_frame, each_frame=settings.gallery is not None
+    )
+    jobs = run_files(sources, Stages(settings), destination, cluster=cluster, limit=limit)
+    try:
+        with closing(jobs):
+            report.follow(jobs)
+    except KeyboardInterrupt:
+        print("Interrupted. The same command goes on from here.", file=sys.stderr)
+        return _INTERRUPTED
+    return report.finish(destination.out)
+
+
+def segment_live(
+    source: str,
+    settings: Settings,
+    destination: Destination,
+    limit: int | None = None,
+    as_json: bool = False,
+) -> int:
+    """Segment a RealSense camera's newest frame, again and again, until Ctrl-C or `limit`."""
+    from depthsight.io.realsense import open_realsense
+
+    device = source.partition(":")[2]
+    settings.check()
+    destination.check([Path(device)] if device else [])
+    stages = Stages(settings)
+    stages.warm_up()
+    report = Report(as_json=as_json, each_frame=True)
+    with open_realsense(device) as frames, _stop_request() as stop:
+        wanted = takewhile(lambda _: not stop.is_set(), islice(frames, limit))
+        jobs = run_live((Job(f.name, pending=f) for f in wanted), stages, destination)
+        with closing(jobs):
+            report.follow(jobs)
+    return report.finish(destination.out)
+
+
+@contextmanager
+def _stop_request() -> Iterator[threading.Event]:
+    """Ctrl-C and SIGTERM set an event, so that a run ends between frames with its files whole."""
+    stop = threading.Event()
+    before = {s: signal.signal(s, lambda *_: stop.set()) for s in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield stop
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)

@@ -1,0 +1,1 @@
+"""Calibration files, and the cameras that they describe."""

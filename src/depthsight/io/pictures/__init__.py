@@ -1,0 +1,1 @@
+"""Colour and depth pictures, from stored values to RGB and metres."""

@@ -1,0 +1,1 @@
+"""Results as label pictures, point clouds and recordings."""

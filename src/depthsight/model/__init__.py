@@ -1,0 +1,1 @@
+"""Loading and running models: cards, weights, the token model and its engines."""

@@ -1,0 +1,69 @@
+"""A token model's weights: the hub's backbone with the model's own tensors laid over it."""
+
+from pathlib import Path
+
+import numpy as np
+
+from depthsight.errors import ModelError
+from depthsight.frame import Array, Size
+from depthsight.model.backbone import Backbone, positions, prefix_tokens
+from depthsight.model.cache import digest
+from depthsight.model.card import TENSORS, Card, read_tensors
+
+ENCODER_GRAPH = "encoder.onnx"
+HEAD_GRAPH = "head.onnx"
+
+
+def vit_weights(backbone: Backbone, folder: str | Path | None = None) -> dict[str, Array]:
+    """The hub's tensors under the names of `Vit`, with the position table beside them."""
+    hub = backbone.read(folder)
+    hub["prefix"] = prefix_tokens(hub)
+    return {f"vit.{name}": value for name, value in hub.items()}
+
+
+def for_grid(weights: dict[str, Array], grid: Size) -> dict[str, Array]:
+    """`weights` with the `position` input of a graph that takes `grid` patches."""
+    return weights | {"position": positions(weights["vit.pos_embed"], grid)}
+
+
+class ModelWeights:
+    """Reads a model folder's weights when they are asked for, and keeps none."""
+
+    def __init__(self, folder: Path, card: Card, backbone_folder: str | Path | None = None) -> None:
+        for name in (TENSORS, ENCODER_GRAPH, HEAD_GRAPH):
+            if not (folder / name).is_file():
+                raise ModelError(f"{folder / name}: missing; copy the whole model folder again.")
+        self.folder, self.card, self.backbone_folder = folder, card, backbone_folder
+        self.backbone = Backbone(**(card.backbone or {}))
+
+    def identity(self) -> str:
+        """A name that changes whenever the weights do."""
+        source = None
+        if self.backbone.named_folder(self.backbone_folder):
+            stat = self.backbone.locate(self.backbone_folder).stat()
+            source = stat.st_size, stat.st_mtime_ns
+        return digest(self.folder / TENSORS, self.backbone, source)
+
+    def head(self) -> dict[str, Array]:
+        """The inputs of the head's graph."""
+        return self._own("head.")
+
+    def encoder(self, *, int8: bool = False) -> dict[str, Array]:
+        """The encoder's weights with the adapters merged; pass them through `for_grid` for a graph.
+
+        With `int8` they include the input ranges that make the runtime quantise a layer.
+        """
+        weights = vit_weights(self.backbone, self.backbone_folder) | self._own("encoder.")
+        for name in [name for name in weights if name.endswith(".up")]:
+            layer = name.removesuffix(".up")
+            # In float32 the last bit would depend on BLAS's threads, and int8 magnifies that.
+            up, down = (
+                weights.pop(f"{layer}.{part}").astype(np.float64) for part in ("up", "down")
+            )
+            change = (up @ down).astype(np.float32)
+            weights[f"{layer}.weight"] = weights[f"{layer}.weight"] + change[..., None, None]
+        return {k: v for k, v in weights.items() if int8 or not k.endswith(".ranges")}
+
+    def _own(self, prefix: str) -> dict[str, Array]:
+        tensors = read_tensors(self.folder)
+        return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}

@@ -1,1 +1,0 @@
-"""Model folders, the backbone, runtimes and the token segmenter."""

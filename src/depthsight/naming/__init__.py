@@ -1,0 +1,1 @@
+"""Naming objects: the gallery."""

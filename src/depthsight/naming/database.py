@@ -1,0 +1,165 @@
+"""A gallery on disk: one SQLite file, so that a write is whole or absent and writers queue."""
+
+import io
+import sqlite3
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+
+from depthsight.errors import InputError
+from depthsight.frame import Array, Camera
+from depthsight.naming.cutout import Cutout
+from depthsight.progress import track
+
+FILE = "gallery.sqlite"
+FORMAT_VERSION = 1
+_APPLICATION = int.from_bytes(b"dsGa")
+_PATIENCE = 60.0  # seconds to wait for another writer
+_SCHEMA = [
+    # Ids are never used again, so the count and the last id tell whether anything has changed.
+    "CREATE TABLE views (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL)",
+    "CREATE TABLE crops (id INTEGER PRIMARY KEY REFERENCES views ON DELETE CASCADE, npz BLOB)",
+    "CREATE TABLE descriptions (id INTEGER PRIMARY KEY REFERENCES views ON DELETE CASCADE, "
+    "recipe TEXT, float16 BLOB)",
+    f"PRAGMA application_id = {_APPLICATION}",
+    f"PRAGMA user_version = {FORMAT_VERSION}",
+]
+
+
+class ViewDatabase:
+    """Holds no connection between calls, so threads and forked processes can share it."""
+
+    def __init__(self, folder: Path, create: bool) -> None:
+        self.path = folder.absolute() / FILE
+        if not self.path.is_file():
+            if not create:
+                raise InputError(
+                    f"{folder}: no such gallery; make one with `depthsight objects enrol`."
+                )
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise InputError(
+                    f"{folder}: cannot be a gallery ({error.strerror}); name a writable folder."
+                ) from error
+        with self._connect("rwc") as db:
+            if _is_blank(db):
+                db.execute("BEGIN IMMEDIATE")
+                for statement in _SCHEMA if _is_blank(db) else []:
+                    db.execute(statement)
+            self._check_format(db)
+
+    def add(self, name: str, cutout: Cutout, recipe: str, description: Array) -> None:
+        """Store one view, with the description that `recipe` made of it."""
+        crop = _pack(cutout)
+        with self._connect() as db:
+            db.execute("BEGIN IMMEDIATE")
+            view = db.execute("INSERT INTO views (name) VALUES (?)", [name]).lastrowid
+            db.execute("INSERT INTO crops VALUES (?, ?)", [view, crop])
+            row = view, recipe, description.astype("<f2").tobytes()
+            db.execute("INSERT INTO descriptions VALUES (?, ?, ?)", row)
+
+    def remove(self, name: str) -> int:
+        """Erase a name's views, and say how many there were."""
+        with self._connect() as db:
+            db.execute("PRAGMA foreign_keys = ON")
+            db.execute("PRAGMA secure_delete = ON")
+            return db.execute("DELETE FROM views WHERE name = ?", [name]).rowcount
+
+    def counts(self) -> dict[str, int]:
+        """The number of views of each name, in order of the names."""
+        with self._connect() as db:
+            return dict(db.execute("SELECT name, count(*) FROM views GROUP BY name ORDER BY name"))
+
+    def revision(self) -> tuple[int, int]:
+        """Changes whenever the views do."""
+        with self._connect() as db:
+            query = "SELECT (SELECT count(*) FROM views), (SELECT max(id) FROM views)"
+            return db.execute(query).fetchone()
+
+    def descriptions(
+        self, recipe: str, length: int, describe: Callable[[Cutout], Array]
+    ) -> tuple[list[str], Array]:
+        """Every view's name and description. Those of another recipe are made again."""
+        with self._connect() as db:
+            query = (
+                "SELECT id, name, CASE WHEN recipe = ? AND length(float16) = ? THEN float16 END "
+                "FROM views LEFT JOIN descriptions USING (id) ORDER BY id"
+            )
+            rows = db.execute(query, [recipe, 2 * length]).fetchall()
+        blobs = {view: blob for view, _, blob in rows}
+        if stale := [view for view, blob in blobs.items() if blob is None]:
+            for view in track(stale, "Describing the gallery again"):
+                blobs[view] = self._describe_again(view, recipe, describe)
+        names = [name for view, name, _ in rows if blobs[view]]
+        values = np.frombuffer(b"".join(blobs.values()), "<f2")
+        return names, values.reshape(len(names), length).astype(np.float32)
+
+    def _describe_again(self, view: int, recipe: str, describe: Callable[[Cutout], Array]) -> bytes:
+        """Empty if the view has been removed meanwhile."""
+        with self._connect() as db:
+            query = "SELECT name, npz FROM views JOIN crops USING (id) WHERE id = ?"
+            row = db.execute(query, [view]).fetchone()
+        if row is None:
+            return b""
+        try:
+            cutout = _unpack(row[1])
+        except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise InputError(
+                f"{self.path}: a view of {row[0]!r} is damaged; remove that name and enrol again."
+            ) from error
+        blob = describe(cutout).astype("<f2").tobytes()
+        with suppress(InputError), self._connect() as db:  # a read-only gallery still recognises
+            query = "INSERT OR REPLACE INTO descriptions SELECT id, ?, ? FROM views WHERE id = ?"
+            db.execute(query, [recipe, blob, view])
+        return blob
+
+    def _check_format(self, db: sqlite3.Connection) -> None:
+        if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
+            raise InputError(f"{self.path}: is another program's database; name another folder.")
+        if (version := db.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
+            raise InputError(
+                f"{self.path}: format version {version} is newer than this release reads "
+                f"({FORMAT_VERSION}); upgrade depthsight."
+            )
+
+    @contextmanager
+    def _connect(self, mode: str = "rw") -> Iterator[sqlite3.Connection]:
+        """Commits an open transaction if the block ends well."""
+        uri = f"{self.path.as_uri()}?mode={mode}"
+        try:
+            db = sqlite3.connect(uri, timeout=_PATIENCE, isolation_level=None, uri=True)
+            with closing(db), db:
+                yield db
+        except sqlite3.OperationalError as error:
+            raise InputError(
+                f"{self.path}: {error}; check that the gallery is there, that its folder is "
+                "writable and has room, and that no other program keeps it locked."
+            ) from error
+        except sqlite3.DatabaseError as error:
+            raise InputError(
+                f"{self.path}: not a readable gallery ({error}); restore it from a copy, or name "
+                "another folder."
+            ) from error
+
+
+def _is_blank(db: sqlite3.Connection) -> bool:
+    return db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0] == 0
+
+
+def _pack(cutout: Cutout) -> bytes:
+    arrays = {"rgb": cutout.rgb, "mask": cutout.mask}
+    if cutout.depth_mm is not None and cutout.camera is not None:
+        arrays |= {"depth_mm": cutout.depth_mm, "camera": np.array([*vars(cutout.camera).values()])}
+    file = io.BytesIO()
+    np.savez_compressed(file, **arrays)  # type: ignore[arg-type]
+    return file.getvalue()
+
+
+def _unpack(blob: bytes) -> Cutout:
+    with np.load(io.BytesIO(blob), allow_pickle=False) as arrays:
+        camera = Camera(*arrays["camera"]) if "camera" in arrays else None
+        return Cutout(arrays["rgb"], arrays["mask"], arrays.get("depth_mm"), camera)

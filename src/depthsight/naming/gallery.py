@@ -1,0 +1,141 @@
+"""Names objects from a few enrolled views, with no training."""
+
+import os
+import threading
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+
+from depthsight.errors import InputError
+from depthsight.frame import Array, Frame
+from depthsight.naming import descriptors
+from depthsight.naming.cutout import Cutout
+from depthsight.naming.database import ViewDatabase
+from depthsight.naming.embedder import Embedder
+from depthsight.naming.matching import MAX_DISTANCE, Index, Match
+from depthsight.naming.picking import Box, pick
+from depthsight.scene import Scene, SceneObject
+
+__all__ = ["Gallery", "Match"]
+
+_shared_embedder = lru_cache(maxsize=2)(Embedder)
+
+
+class Gallery:
+    """A folder of named views. Threads and processes may use one folder at once.
+
+    `enrol` and `recognise` take a frame, or a scene whose objects are then used, and one of:
+
+    - `mask`, (H, W) and true on the object;
+    - `box`, x0, y0, x1, y1 around it; the whole frame's box says that the frame is a crop;
+    - neither, for the object nearest the middle. A picture under 300 pixels both ways is a crop,
+      and so is a frame without depth.
+
+    Size is compared only between views that both have depth and a camera.
+
+    Args:
+        folder: where the views are kept.
+        create: make the gallery if it is absent.
+        max_distance: a view that is farther from every enrolled one is unknown.
+        threads: of the CPU; by default, one a core.
+        backbone: a folder that holds the backbone's `model.safetensors`, in place of the hub.
+    """
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str],
+        *,
+        create: bool = True,
+        max_distance: float = MAX_DISTANCE,
+        threads: int | None = None,
+        backbone: str | Path | None = None,
+    ) -> None:
+        if not max_distance > 0:
+            raise InputError(f"The greatest distance is {max_distance}; give a number over 0.")
+        self.folder, self.max_distance = Path(folder), max_distance
+        self.embedder = _shared_embedder(threads, backbone)
+        self._database = ViewDatabase(self.folder, create)
+        self._loaded: tuple[object, Index] | None = None
+        self._lock = threading.Lock()
+
+    def enrol(
+        self,
+        name: str,
+        frame: Frame | Scene,
+        mask: Array | None = None,
+        box: Sequence[float] | None = None,
+    ) -> Box:
+        """Add one view under `name`, which is any text. Returns the box of what was taken."""
+        _check_name(name)
+        cutout, box = _cut(frame, mask, box)
+        self._database.add(name, cutout, self._recipe, self._describe(cutout))
+        return box
+
+    def recognise(
+        self, frame: Frame | Scene, mask: Array | None = None, box: Sequence[float] | None = None
+    ) -> Match:
+        """The enrolled object that this is; `name` is None if it is none of them."""
+        cutout, box = _cut(frame, mask, box)
+        return replace(self._index().match(self._describe(cutout), self.max_distance), box=box)
+
+    def name_objects(self, scene: Scene) -> list[SceneObject]:
+        """The scene's objects, each with its `name`, or with None if it is unknown."""
+        index, named = self._index(), []
+        for thing in scene.objects:
+            cutout, name = Cutout.of(scene.frame, thing.box, thing.box_mask), None
+            if index.has_size(descriptors.log_size(cutout), self.max_distance):
+                name = index.match(self._describe(cutout), self.max_distance).name
+            named.append(replace(thing, name=name))
+        return named
+
+    def remove(self, name: str) -> int:
+        """Erase every view of `name`, and return how many there were."""
+        _check_name(name)
+        if removed := self._database.remove(name):
+            return removed
+        raise InputError(
+            f"{self.folder}: holds no object named {name!r}; `depthsight objects list` shows "
+            "the names."
+        )
+
+    def names(self) -> dict[str, int]:
+        """Each enrolled name, in order, with its number of views."""
+        return self._database.counts()
+
+    def __repr__(self) -> str:
+        return f"Gallery({str(self.folder)!r})"
+
+    @property
+    def _recipe(self) -> str:
+        return f"{self.embedder.identity}, cues {descriptors.VERSION}"
+
+    def _describe(self, cutout: Cutout) -> Array:
+        return descriptors.describe(cutout, self.embedder)
+
+    def _index(self) -> Index:
+        """Read again when anyone has changed the gallery."""
+        with self._lock:
+            state = self._database.revision(), self._recipe
+            if self._loaded is None or self._loaded[0] != state:
+                stored = self._database.descriptions(
+                    self._recipe, descriptors.LENGTH, self._describe
+                )
+                self._loaded = state, Index(*stored)
+            return self._loaded[1]
+
+
+def _cut(
+    view: Frame | Scene, mask: Array | None, box: Sequence[float] | None
+) -> tuple[Cutout, Box]:
+    box, box_mask = pick(view, mask, box)
+    return Cutout.of(view.frame if isinstance(view, Scene) else view, box, box_mask), box
+
+
+def _check_name(name: str) -> None:
+    if not isinstance(name, str) or not name.strip():
+        raise InputError(f"The object's name is {name!r}; give some text, such as 'oat milk'.")
+    try:
+        name.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(f"The name {name!a} is not valid text; give it in UTF-8.") from error

@@ -1,0 +1,1 @@
+"""The two published methods, each with its network, training and scoring."""

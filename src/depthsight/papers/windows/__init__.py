@@ -1,0 +1,1 @@
+"""The covering-window method of Schulz, Höft and Behnke (2015)."""

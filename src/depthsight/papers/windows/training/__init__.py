@@ -1,0 +1,1 @@
+"""Training the `paper*` models, and scoring them beside the published table."""

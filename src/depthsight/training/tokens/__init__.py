@@ -1,0 +1,1 @@
+"""Training `fast` and `best` from the hub's backbones."""

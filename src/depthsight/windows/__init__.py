@@ -1,1 +1,0 @@
-"""The covering-window method of Schulz, Höft and Behnke (2015) at inference."""
