@@ -18,6 +18,8 @@ Size: TypeAlias = tuple[int, int]
 """Width, height."""
 
 MAX_PIXELS = 50_000_000
+_USUAL_FOCAL = 0.94  # a Kinect's, in units of the root of the picture's area
+_RIGID = 1e-2  # pose files round their numbers
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,12 @@ class Camera:
             raise InputError(
                 f"Camera focal lengths are {self.fx:g} and {self.fy:g}; give positive pixels."
             )
+
+    @classmethod
+    def usual(cls, size: Size) -> "Camera":
+        """A camera of common proportions: good enough for labels, never for measurements."""
+        focal = _USUAL_FOCAL * math.sqrt(size[0] * size[1])
+        return cls(focal, focal, (size[0] - 1) / 2, (size[1] - 1) / 2)
 
     def resized(self, old: Size, new: Size) -> "Camera":
         """The camera of the same view after its picture is resized from `old` to `new`."""
@@ -62,6 +70,7 @@ class Frame:
             the frame keeps a float32 copy in which every hole is 0.
         camera: the intrinsics, or None if they are not known.
         timestamp: seconds, if the source has a clock.
+        pose: world_from_camera, 4x4 in metres, if it is known.
         name: what messages and output files call this frame.
         frame_id: the coordinate frame that a recording gave it.
         stamp_ns: a recording's time stamp, exactly.
@@ -73,6 +82,7 @@ class Frame:
     camera: Camera | None = None
     timestamp: float | None = None
     _: KW_ONLY
+    pose: Array | None = None
     name: str = "frame"
     frame_id: str | None = None
     stamp_ns: int | None = None
@@ -84,6 +94,8 @@ class Frame:
             object.__setattr__(self, "depth", self._checked_depth())
         if self.camera is not None:
             self._check_camera(self.camera)
+        if self.pose is not None:
+            object.__setattr__(self, "pose", self._checked_pose())
 
     @property
     def size(self) -> Size:
@@ -125,6 +137,22 @@ class Frame:
         if not (metres.min() >= 0 and metres.max() < np.inf):
             metres[~((metres > 0) & (metres < np.inf))] = 0
         return metres
+
+    def _checked_pose(self) -> Array:
+        pose = np.array(self.pose)
+        if pose.shape != (4, 4) or pose.dtype.kind not in "fiu" or not np.isfinite(pose).all():
+            raise InputError(
+                f"{self.name}: pose is {pose.dtype} of shape {pose.shape}; give world_from_camera "
+                "as 4x4 finite numbers, or None if it is not known."
+            )
+        rotation = pose[:3, :3]
+        errors = np.r_[(rotation @ rotation.T - np.eye(3)).ravel(), pose[3] - (0, 0, 0, 1)]
+        if np.abs(errors).max() > _RIGID or np.linalg.det(rotation) < 0:
+            raise InputError(
+                f"{self.name}: pose is not a rigid motion; give a rotation without scale or "
+                "mirroring, the position in the last column, and 0, 0, 0, 1 as the last row."
+            )
+        return pose.astype(np.float64)
 
     def _check_camera(self, camera: Camera) -> None:
         if not isinstance(camera, Camera):

@@ -1,5 +1,6 @@
 """Ordered streams of work that hold only a few items at a time."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,10 +10,17 @@ from typing import TypeVar
 T = TypeVar("T")
 U = TypeVar("U")
 
+_USUAL_THREADS = min(4, os.cpu_count() or 1)  # more gain little under Python's lock
+
 
 def threaded(
-    work: Callable[[T], U], items: Iterable[T], threads: int, ahead: int, *, eager: bool = False
-) -> Generator[U]:
+    work: Callable[[T], U],
+    items: Iterable[T],
+    threads: int = _USUAL_THREADS,
+    ahead: int = 2 * _USUAL_THREADS,
+    *,
+    eager: bool = False,
+) -> Generator[U, None, None]:
     """`map` on a pool of threads, `ahead` items before the consumer.
 
     With `eager`, for slow `items`, a finished result is passed on before the queue is full.

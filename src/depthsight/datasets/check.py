@@ -1,9 +1,7 @@
 """Reading many frames ahead of their use, and naming every faulty file among them."""
 
 import zlib
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -15,10 +13,10 @@ from depthsight.frame import Array, Size
 from depthsight.geometry.floor import Mount
 from depthsight.model.prediction import Segmenter
 from depthsight.progress import track
+from depthsight.threads import threaded
 
 T = TypeVar("T")
 
-_READERS, _AHEAD = 2, 4
 _UNIT_FRAMES = 7
 
 
@@ -36,17 +34,19 @@ def read_all(read: Callable[[str], T], names: Sequence[str], description: str) -
 
     After a fault nothing more is yielded: the rest are only read, and one error names all faults.
     """
+
+    def attempt(name: str) -> T | InputError:
+        try:
+            return read(name)
+        except InputError as error:
+            return error
+
     faults: dict[str, None] = {}
-    with ThreadPoolExecutor(_READERS) as pool:
-        waiting: deque[Future[T]] = deque(pool.submit(read, name) for name in names[:_AHEAD])
-        for index in track(range(_AHEAD, _AHEAD + len(names)), description):
-            waiting.extend(pool.submit(read, name) for name in names[index : index + 1])
-            try:
-                result = waiting.popleft().result()
-            except InputError as error:
-                faults.update(dict.fromkeys(str(error).splitlines()))
-            if not faults:
-                yield result
+    for result in track(threaded(attempt, names), description, len(names)):
+        if isinstance(result, InputError):
+            faults.update(dict.fromkeys(str(result).splitlines()))
+        elif not faults:
+            yield result
     if len(faults) > 1:
         raise InputError("\n  ".join([f"the data set has {len(faults)} faults:", *faults]))
     if faults:

@@ -21,7 +21,6 @@ COLOUR_CUES, DEPTH_CUES = 3, 9
 """How many of the cues come from colour alone, and how many need no up direction."""
 
 _ASPECTS = (9 / 16, 3 / 4, 1.0, 4 / 3, 16 / 9, 5 / 2)
-_USUAL_FOCAL = 0.94  # in units of the root of the picture's area
 _USUAL_CAMERA_HEIGHT = 1.3
 
 
@@ -46,15 +45,9 @@ def colour_input(rgb: Array, grid: Size) -> Array:
     return cv2.resize(rgb, (width, height))
 
 
-def usual_camera(size: Size) -> Camera:
-    """A camera of common proportions: good enough for labels, never for measurements."""
-    focal = _USUAL_FOCAL * math.sqrt(size[0] * size[1])
-    return Camera(focal, focal, (size[0] - 1) / 2, (size[1] - 1) / 2)
-
-
 def magnification(camera: Camera, size: Size) -> float:
-    """How much larger things look than through `usual_camera`."""
-    return math.sqrt(camera.fx * camera.fy / (size[0] * size[1])) / _USUAL_FOCAL
+    """How much larger things look than through `Camera.usual`."""
+    return math.sqrt(camera.fx * camera.fy) / Camera.usual(size).fx
 
 
 def cues(picture: Array, surface: Surface | None, floor: Floor, up: Array | None) -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from depthsight.frame import Array, Frame
+from depthsight.frame import Array, Camera, Frame
 from depthsight.geometry.floor import Floor, Mount, find_floor
 from depthsight.geometry.points import Surface
 from depthsight.model import inputs
@@ -56,7 +56,7 @@ def observe(frame: Frame, picture: Array, probe: Array, mount: Mount) -> tuple[A
     if frame.depth is None:
         return inputs.cues(picture, None, Floor(), None), mount.unseen()
     size = inputs.cue_size((probe.shape[2] // 2, probe.shape[1] // 2))
-    surface = Surface.from_depth(frame.depth, frame.camera or inputs.usual_camera(frame.size), size)
+    surface = Surface.from_depth(frame.depth, frame.camera or Camera.usual(frame.size), size)
     vote = cv2.resize(0.5 + 0.5 * np.tanh(probe[0] / 2), size)
     floor, up = find_floor(surface, vote, mount)
     expected = cv2.resize(np.exp(probe[1]) * inputs.magnification(surface.camera, size), size)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from depthsight.errors import InputError
-from depthsight.frame import Array, Frame, Size
+from depthsight.frame import Array, Camera, Frame, Size
 from depthsight.geometry.floor import Floor
 from depthsight.objects.instances import find_objects
 from depthsight.objects.traits import HAND_HELD
@@ -16,6 +16,7 @@ from depthsight.scene import Scene, SceneObject
 Box = tuple[int, int, int, int]
 
 _CROP_SIDE = 300  # pixels; cameras give no picture that is smaller both ways
+_WHOLE_PICTURE = (640, 480)
 _MIN_PIXELS = 9
 _SAME_OBJECT = 0.5  # of a box, that its object has to span
 
@@ -154,7 +155,8 @@ def _foreground(frame: Frame, window: Box) -> Array:
     if depth is None or not depth[middle].any():
         return np.ones_like(rim)
     distance = np.median(depth[middle][depth[middle] > 0])
-    focal = frame.camera.fx if frame.camera else max(525, *frame.size)
+    # A crop keeps the focal length of the whole picture that it was cut from.
+    focal = (frame.camera or Camera.usual(max(frame.size, _WHOLE_PICTURE))).fx
     extent = distance * max(height, width) / focal
     mask = (depth > 0) & (np.abs(depth - distance) < extent)
     standing = mask & _off_the_rims_plane(depth, rim & mask, 0.04 * extent + 0.006 * distance)

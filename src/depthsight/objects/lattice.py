@@ -16,7 +16,6 @@ from depthsight.scene import Scene
 
 _PIXELS = 640 * 480
 _NODES = 160 * 120
-_USUAL_FOCAL = 0.82  # of the longer side; it only sets tolerances, and no measurement uses it
 _STEEPEST = 8.0  # metres of depth a metre sideways, on one surface
 _BRIDGED = 4  # nodes from a hole's rim that borrow its depth
 _QUIET = 2e-4  # noise that is 2 mm at 3 m
@@ -144,9 +143,7 @@ def _thinned(camera: Camera, first: int, step: int) -> Camera:
 
 def _pixels(scene: Scene) -> Pixels:
     frame = scene.frame
-    width, height = frame.size
-    focal = _USUAL_FOCAL * max(width, height)
-    camera = frame.camera or Camera(focal, focal, (width - 1) / 2, (height - 1) / 2)
+    camera = frame.camera or Camera.usual(frame.size)
     step = _step(scene.labels, _PIXELS)
     rgb = _every(frame.rgb, step // 2, step)
     depth: Array

@@ -11,7 +11,6 @@ from depthsight.evaluation.degrade import sensor_holes, sensor_noise
 from depthsight.frame import Array, Camera, Frame, Size
 from depthsight.geometry.points import Surface
 from depthsight.geometry.up import estimate_up
-from depthsight.model.inputs import usual_camera
 
 _GREY = np.array([0.299, 0.587, 0.114])
 
@@ -34,7 +33,7 @@ class Viewpoint:
     @classmethod
     def random(cls, frame: Frame, size: Size, rng: Generator) -> "Viewpoint":
         """Mostly a mild zoom and roll; sometimes the whole frame, sometimes a close-up."""
-        source = frame.camera or usual_camera(frame.size)
+        source = frame.camera or Camera.usual(frame.size)
         kind = rng.random()
         zoom, roll = 1.0, 0.0
         if kind > 0.15:
@@ -53,7 +52,7 @@ class Viewpoint:
     @classmethod
     def overhead(cls, frame: Frame, size: Size, rng: Generator) -> "Viewpoint":
         """A floor or a table top as it looks from above, which NYUv2 itself never shows."""
-        source = frame.camera or usual_camera(frame.size)
+        source = frame.camera or Camera.usual(frame.size)
         depth = np.zeros(frame.size[::-1], np.float32) if frame.depth is None else frame.depth
         surface = Surface.from_depth(depth, source, (80, 60))
         normals, points = surface.normals.reshape(3, -1), surface.points.reshape(3, -1)

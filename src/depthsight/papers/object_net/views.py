@@ -9,7 +9,6 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +20,7 @@ from depthsight.io.pictures.images import SUFFIXES
 from depthsight.io.read import read_colour, read_depth
 from depthsight.objects.classifier import SIDE, encode_view
 from depthsight.progress import track
+from depthsight.threads import threaded
 
 _ROLES = {
     **dict.fromkeys(("crop", "color", "colour", "rgb"), "colour"),
@@ -149,8 +149,7 @@ def load_views(views: Sequence[View], channels: int = 4) -> Array:
             loaded[index] = _read(view, channels == 4)[:channels]
 
     starts = range(0, len(views), _CHUNK)
-    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-        list(track(pool.map(fill, starts), "Reading views", len(starts)))
+    list(track(threaded(fill, starts), "Reading views", len(starts)))
     return loaded
 
 

@@ -1,6 +1,5 @@
 """From a frame to the eight maps that windows are cut from. Training and inference share this."""
 
-import math
 from dataclasses import dataclass
 
 import cv2
@@ -58,7 +57,7 @@ class FrameMaps:
 def frame_maps(frame: Frame, height: HeightSource, mount: Mount | None = None) -> FrameMaps:
     """The maps of a frame, with height from the given source."""
     mount = mount or Mount()
-    full_camera = frame.camera or _kinect_like(frame.size)
+    full_camera = frame.camera or Camera.usual(frame.size)
     size = _working_size(frame.size, full_camera)
     camera = full_camera.resized(frame.size, size)
     values = np.full((MAPS, size[1], size[0]), np.nan, np.float32)
@@ -92,15 +91,3 @@ def fill_holes(depth: Array) -> Array:
     )
     coarse = fill_holes(np.divide(total, share, out=np.zeros_like(total), where=share > 0))
     return np.where(depth > 0, depth, cv2.resize(coarse, (columns, rows)))
-
-
-def _kinect_like(size: Size) -> Camera:
-    focal = PAPER_FOCAL * max(size) / 640
-    return Camera(focal, focal, (size[0] - 1) / 2, (size[1] - 1) / 2)
-
-
-def _working_size(size: Size, camera: Camera) -> Size:
-    aspect = (size[0] / camera.fx) / (size[1] / camera.fy)
-    width, height = math.sqrt(_PIXELS * aspect), math.sqrt(_PIXELS / aspect)
-    shrink = min(1.0, _LONGEST / max(width, height))
-    return max(1, round(width * shrink)), max(1, round(height * shrink))

@@ -1,7 +1,6 @@
 """Trains a token model from a recipe, and saves its folder."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from depthsight.datasets.check import read_all
 from depthsight.datasets.dataset import Dataset, Sample, hold_out
 from depthsight.errors import InputError
 from depthsight.evaluation.metrics import Confusion
@@ -20,7 +20,6 @@ from depthsight.model.tokens import TokenSegmenter
 from depthsight.model.torch.engine import TorchEngine
 from depthsight.model.torch.token_net import TokenNet, save_graphs
 from depthsight.model.weights import ModelWeights, vit_weights
-from depthsight.progress import track
 from depthsight.training import losses
 from depthsight.training.loop import History, fit, processes
 from depthsight.training.publishing import CHECKPOINT, finish, refuse_existing
@@ -106,9 +105,8 @@ def train_tokens(
 def _reader(dataset: Dataset) -> Callable[[str], Sample]:
     if len(dataset.train) > _FRAMES_IN_MEMORY:
         return dataset.read
-    with ThreadPoolExecutor(8) as pool:
-        samples = track(pool.map(dataset.read, dataset.train), "Reading", len(dataset.train))
-        return dict(zip(dataset.train, samples, strict=True)).__getitem__
+    samples = read_all(dataset.read, dataset.train, "Reading")
+    return dict(zip(dataset.train, samples, strict=True)).__getitem__
 
 
 def _teacher(model: str, dataset: Dataset, device: str, backbone: Path | None) -> TokenNet:

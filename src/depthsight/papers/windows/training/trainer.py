@@ -1,8 +1,6 @@
 """Trains one window model from a recipe, tunes it on validation frames, and saves its folder."""
 
-import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -30,6 +28,7 @@ from depthsight.papers.windows.training.batches import Example, class_shares
 from depthsight.papers.windows.training.network import WindowRecipe, train_network
 from depthsight.papers.windows.training.smoothing import LabelledGraph, fit_crf, fit_svm, tune
 from depthsight.progress import track
+from depthsight.threads import threaded
 from depthsight.training.loop import processes
 from depthsight.training.publishing import CHECKPOINT, finish
 
@@ -143,8 +142,7 @@ class WindowTrainer:
 
 
 def _each(work: Callable[[T], R], items: Sequence[T], description: str) -> list[R]:
-    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
-        return list(track(pool.map(work, items), description, len(items)))
+    return list(track(threaded(work, items), description, len(items)))
 
 
 def _probabilities(example: Example, settings: WindowSettings, network: Probabilities) -> Array:
