@@ -9,6 +9,7 @@ from depthsight.frame import MAX_PIXELS, Size
 
 MAX_SIDE = 32_000  # OpenCV remaps nothing longer
 MAX_CHANNELS = 4
+_COPY_AGAIN = "It may be cut off or damaged; copy or export it again."
 
 
 def show(size: Size) -> str:
@@ -40,13 +41,37 @@ def as_path(path: object) -> Path:
 
 def check_file(path: Path) -> None:
     """Refuse a path that is missing, a folder or an empty file."""
-    with parsing(path, "a file"):
+    with decoding(path, "a file"):
         if path.is_dir():
             raise InputError(f"{path}: this is a folder; name a file in it.")
         if not path.exists():
             raise InputError(f"{path}: no such file; check the path.")
         if path.stat().st_size == 0:
             raise InputError(f"{path}: the file is empty; copy or export it again.")
+
+
+def unreadable(name: object, kind: str, cause: object, remedy: str = _COPY_AGAIN) -> InputError:
+    """The refusal of a file that is not `kind`, such as "a picture"."""
+    words = " ".join(str(cause).split())[:160].rstrip(".") or type(cause).__name__
+    return InputError(f"{name}: cannot be read as {kind} ({words}). {remedy}")
+
+
+@contextmanager
+def decoding(
+    name: object, kind: str, *errors: type[Exception], remedy: str = _COPY_AGAIN
+) -> Iterator[None]:
+    """Blame the file for an OSError or one of `errors`: what a library raises on bad input.
+
+    The block holds that library's calls and nothing of ours, so that our bugs surface as bugs.
+    """
+    try:
+        yield
+    except DepthsightError:
+        raise
+    except PermissionError as error:
+        raise InputError(f"{name}: no permission to read it; change its rights.") from error
+    except (OSError, *errors) as error:
+        raise unreadable(name, kind, error, remedy) from error
 
 
 @contextmanager
