@@ -91,3 +91,10 @@ def fill_holes(depth: Array) -> Array:
     )
     coarse = fill_holes(np.divide(total, share, out=np.zeros_like(total), where=share > 0))
     return np.where(depth > 0, depth, cv2.resize(coarse, (columns, rows)))
+
+
+def _working_size(size: Size, camera: Camera) -> Size:
+    aspect = (size[0] / camera.fx) / (size[1] / camera.fy)
+    width, height = math.sqrt(_PIXELS * aspect), math.sqrt(_PIXELS / aspect)
+    shrink = min(1.0, _LONGEST / max(width, height))
+    return max(1, round(width * shrink)), max(1, round(height * shrink))
