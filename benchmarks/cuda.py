@@ -22,10 +22,10 @@ def milliseconds(work, count):
 
 def report(name, frames):
     model = ds.load(name, device="cuda")
-    segmenter, engine = model.segmenter, model.segmenter.engine
+    engine = model.engine
     single = milliseconds(lambda: [model.segment(frame) for frame in frames], len(frames))
     batched = milliseconds(lambda: list(model.segment_many(frames)), len(frames))
-    pictures = np.stack([segmenter.picture(frame) for frame in frames[: engine.batch]])
+    pictures = np.stack([engine.picture(frame) for frame in frames[: engine.batch]])
     encoder = milliseconds(lambda: engine.encode(pictures), len(pictures))
     exact = ds.load(name, device="cuda", precision="float32")
     pairs = zip(model.segment_many(frames), exact.segment_many(frames), strict=True)

@@ -14,24 +14,24 @@ import depthsight as ds
 from depthsight.geometry.floor import Mount
 from depthsight.model import labels
 from depthsight.model.openvino.runtime import openvino, settings
-from depthsight.model.tokens import TokenSegmenter, observe
+from depthsight.model.tokens import TokenEngine, observe
 
 
 def whole(model, frame):
     return lambda: model.segment(ds.Frame(frame.rgb, frame.depth, frame.camera)).labels
 
 
-def stages(segmenter, frame):
-    picture = segmenter.picture(frame)
-    tokens, probe = segmenter.engine.encode(picture[None])
+def stages(engine, frame):
+    picture = engine.picture(frame)
+    tokens, probe = engine.encode(picture[None])
     cues, _ = observe(frame, picture, probe[0], Mount())
-    scores = segmenter.engine.decode(tokens, cues[None])[0]
+    scores = engine.decode(tokens, cues[None])[0]
     return {
         "check the arrays": lambda: ds.Frame(frame.rgb, frame.depth, frame.camera),
-        "resize colour": lambda: segmenter.picture(frame),
-        "backbone and probe": lambda: segmenter.engine.encode(picture[None]),
+        "resize colour": lambda: engine.picture(frame),
+        "backbone and probe": lambda: engine.encode(picture[None]),
         "normals, floor, cues": lambda: observe(frame, picture, probe[0], Mount()),
-        "head": lambda: segmenter.engine.decode(tokens, cues[None]),
+        "head": lambda: engine.decode(tokens, cues[None]),
         "labels at full size": lambda: labels.decide(scores, frame.size),
     }
 
@@ -75,8 +75,8 @@ def main():
     for name in options.model:
         model = ds.load(name, threads=options.threads)
         jobs[name] = whole(model, frame)
-        if name == options.model[0] and isinstance(model.segmenter, TokenSegmenter):
-            jobs |= {f"  {stage}": job for stage, job in stages(model.segmenter, frame).items()}
+        if name == options.model[0] and isinstance(model.engine, TokenEngine):
+            jobs |= {f"  {stage}": job for stage, job in stages(model.engine, frame).items()}
     for tokens in options.tokens:
         model = ds.load(options.model[0], threads=options.threads, tokens=tokens)
         jobs[f"{options.model[0]}, {tokens} tokens"] = whole(model, frame)

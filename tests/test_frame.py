@@ -47,3 +47,25 @@ def test_resizing_keeps_the_middle_and_the_field_of_view(width, height):
     camera = ds.Camera(500, 510, 319.5, 239.5).resized((640, 480), (width, height))
     assert (camera.cx, camera.cy) == pytest.approx(((width - 1) / 2, (height - 1) / 2))
     assert (camera.fx / width, camera.fy / height) == pytest.approx((500 / 640, 510 / 480))
+
+
+def test_a_pose_is_kept_as_a_copy():
+    pose = np.array([[0, -1, 0, 1], [1, 0, 0, 2], [0, 0, 1, 3], [0, 0, 0, 1.0]])
+    frame = Frame(np.zeros((2, 2, 3), np.uint8), pose=pose)
+    expected, pose[0, 3] = pose.tolist(), 9
+    assert frame.pose.tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("pose", "cause"),
+    [
+        (np.eye(3), "4x4"),
+        (np.full((4, 4), np.inf), "finite"),
+        (np.diag([2, 2, 2, 1]), "rigid"),
+        (np.diag([1, 1, -1, 1]), "rigid"),
+        (np.eye(4) + np.eye(4, k=-3), "last row"),
+    ],
+)
+def test_what_is_no_pose_is_refused(pose, cause):
+    with pytest.raises(InputError, match=cause):
+        Frame(np.zeros((2, 2, 3), np.uint8), pose=pose)

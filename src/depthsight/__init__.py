@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from depthsight.frame import Camera, Frame
     from depthsight.geometry.grid import occupancy_grid
     from depthsight.io.read import read_frame, read_frames
-    from depthsight.model.loading import Model, load
+    from depthsight.model.loading import load
+    from depthsight.model.model import Model
     from depthsight.naming.gallery import Gallery
     from depthsight.scene import Floor, Scene, SceneObject
 
@@ -39,7 +40,7 @@ _HOMES = {
     "Floor": "scene",
     "Scene": "scene",
     "SceneObject": "scene",
-    "Model": "model.loading",
+    "Model": "model.model",
     "load": "model.loading",
     "Gallery": "naming.gallery",
     "occupancy_grid": "geometry.grid",

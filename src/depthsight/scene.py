@@ -1,16 +1,17 @@
 """The values that come out: the floor, objects, and the scene that holds them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Protocol
 
+import cv2
 import numpy as np
 
 from depthsight.frame import Array, Frame
 from depthsight.geometry.floor import Floor
 from depthsight.geometry.points import height_map
 
-__all__ = ["Floor", "Scene", "SceneObject"]
+__all__ = ["Features", "Floor", "ObjectFinder", "Scene", "SceneObject", "softmax"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,14 +54,38 @@ class SceneObject:
 
 
 @dataclass(frozen=True, eq=False)
+class Features:
+    """What a token model's head read, kept for the networks that run later.
+
+    Attributes:
+        tokens: (rows, columns, width), the encoder's.
+        cues: (len(CUES), 8 * rows, 8 * columns) float32, as `model.inputs.cues` gives them.
+    """
+
+    tokens: Array
+    cues: Array
+
+
+class ObjectFinder(Protocol):
+    """Finds a scene's objects. It pickles, so that a scene does."""
+
+    def find(self, scene: "Scene") -> list[SceneObject]:
+        """The objects, the largest in the picture first. Their masks do not overlap."""
+        ...
+
+
+@dataclass(frozen=True, eq=False)
 class Scene:
-    """What a model saw in a frame. `confidence`, `height` and `objects` are computed when read.
+    """What a model saw in a frame. All that is not listed here is computed when first read.
 
     Attributes:
         frame: the input.
         labels: (H, W) uint8 class ids, never 0.
         class_names: `class_names[id]` names a class; entry 0 is "void".
         floor: the floor, or the fact that it is not seen.
+        scores: the logarithms of `probabilities`, up to a constant a pixel.
+        finder: what finds the objects.
+        features: of a token model.
         windows: (N, 3) centre x, centre y and side of the windows that a `paper*` model used.
     """
 
@@ -68,14 +93,20 @@ class Scene:
     labels: Array = field(repr=False)
     class_names: tuple[str, ...] = field(repr=False)
     floor: Floor
-    _confidence: Callable[[], Array] = field(repr=False)
-    _objects: Callable[["Scene"], list[SceneObject]] = field(repr=False)
+    scores: Array = field(repr=False)
+    finder: ObjectFinder = field(repr=False)
+    features: Features | None = field(default=None, repr=False)
     windows: Array | None = field(default=None, repr=False)
+
+    @cached_property
+    def probabilities(self) -> Array:
+        """(h, w, classes) float32 on a coarse grid that covers the picture; id 1 comes first."""
+        return softmax(self.scores)
 
     @cached_property
     def confidence(self) -> Array:
         """(H, W) float32, the probability of the most likely class."""
-        return self._confidence()
+        return cv2.resize(_best(self.probabilities), self.frame.size)
 
     @cached_property
     def height(self) -> Array | None:
@@ -90,4 +121,16 @@ class Scene:
     @cached_property
     def objects(self) -> list[SceneObject]:
         """The separate things in the scene."""
-        return self._objects(self)
+        return self.finder.find(self)
+
+
+def softmax(scores: Array) -> Array:
+    """(h, w, classes) scores as probabilities, none of them a slow denormal number."""
+    odds = np.exp(np.maximum(scores - _best(scores), -60))
+    odds /= np.einsum("hwc->hw", odds)[..., None]
+    return odds
+
+
+def _best(values: Array) -> Array:
+    """Along a short last axis, `argmax` is several times as quick as `max`."""
+    return np.take_along_axis(values, values.argmax(2)[..., None], 2)

@@ -2,10 +2,10 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice, repeat, takewhile
-from typing import TypeVar
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -36,6 +36,12 @@ def threaded(
             yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def each(work: Callable[..., U], *columns: Sequence[Any]) -> list[U]:
+    """`map` over the columns of a batch: on threads, unless it has only one row."""
+    rows = list(zip(*columns, strict=True))
+    return [work(*rows[0])] if len(rows) == 1 else list(threaded(lambda row: work(*row), rows))
 
 
 def prefetched(items: Iterable[T], ahead: int) -> Iterator[T]:

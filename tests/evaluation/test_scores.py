@@ -19,8 +19,9 @@ from depthsight.evaluation.segmentation import evaluate
 from depthsight.geometry.floor import Floor, find_floor
 from depthsight.geometry.points import Surface
 from depthsight.model.card import Card
-from depthsight.model.loading import Model
-from depthsight.model.prediction import Prediction
+from depthsight.model.engine import Prediction
+from depthsight.model.model import Model
+from depthsight.model.preprocessing import NetShape
 from depthsight.viz.plots import bar_plot, confusion_plot, line_plot
 
 
@@ -93,15 +94,16 @@ class Scripted:
     def __init__(self, rooms):
         self.rooms = rooms
 
-    def predict(self, frame, mount):
+    def predict(self, frames, mount):
+        (frame,) = frames
         room = self.rooms[frame.name]
         error = {"0001": 0.04, "0002": -0.06}.get(frame.name)
         floor = Floor() if error is None else Floor(True, room.camera_height + error, room.up)
-        return Prediction(np.eye(4, dtype=np.float32)[np.take([2, 1, 0], room.ids)], floor)
+        return [Prediction(np.eye(4, dtype=np.float32)[np.take([2, 1, 0], room.ids)], floor)]
 
 
 def scripted_model(rooms, names=Scripted.names):
-    card = Card("scripted", "tokens", names)
+    card = Card("scripted", names, NetShape(1, ()))
     return Model(card, Scripted(rooms), card.class_set())
 
 

@@ -16,10 +16,10 @@ import depthsight as ds
 from depthsight.datasets.open import open_dataset
 from depthsight.evaluation.degrade import sensor_holes
 from depthsight.geometry.floor import Mount
-from depthsight.model.card import find_model, read_tensors, write_tensors
 from depthsight.model.export import _rounded, export_model
+from depthsight.model.folder import find_model, read_tensors, write_tensors
 from depthsight.model.int8 import quantise_layer
-from depthsight.papers.windows.engine import WindowSegmenter
+from depthsight.papers.windows.engine import WindowEngine
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "onnx_runtime.py"
 ExportedModel = runpy.run_path(str(EXAMPLE))["ExportedModel"]
@@ -107,13 +107,13 @@ def test_the_graphs_are_whole_static_and_within_tensorrts_limits(exported):
 def test_a_paper_network_gives_the_same_labels(tmp_path, frames, name):
     graph, card = export_model(name, tmp_path)
     session, model = onnxruntime.InferenceSession(graph), ds.load(name)
-    segmenter = WindowSegmenter(
+    engine = WindowEngine(
         find_model(name), model.card, network=lambda x: session.run(None, {"windows": x})[0]
     )
-    labels = model.scene(frames[0], segmenter.predict(frames[0], Mount())).labels
+    labels = model.scene(frames[0], engine.predict(frames[:1], Mount())[0]).labels
     assert np.mean(labels == model.segment(frames[0]).labels) > 0.999
     constants = json.loads(card.read_bytes())["export"]["constants"]
-    assert constants["class_bias"] == pytest.approx(segmenter.bias)
+    assert constants["class_bias"] == pytest.approx(engine.bias)
 
 
 def test_nothing_is_overwritten_unasked(tmp_path):

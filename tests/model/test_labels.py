@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from depthsight.model import labels
 from depthsight.model.card import ClassSet
 from depthsight.model.inputs import choose_grid
+from depthsight.scene import softmax
 
 
 @given(st.integers(0, 999), st.integers(1, 12), st.integers(1, 12), st.sampled_from([2, 4, 8]))
@@ -35,7 +36,7 @@ def test_a_group_wins_by_the_sum_of_its_members():
     scores = np.log(np.array([[[0.4, 0.3, 0.3]]], np.float32)) + 50
     grouped = labels.group_scores(scores, ClassSet(("void", "a", "b"), (0, 1, 2, 2)))
     assert labels.decide(grouped, (1, 1)) == 2
-    assert labels.confidence(grouped, (1, 1)) == pytest.approx(0.6, abs=1e-4)
+    assert softmax(grouped).max() == pytest.approx(0.6, abs=1e-4)
 
 
 @pytest.mark.parametrize(

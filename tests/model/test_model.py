@@ -16,8 +16,8 @@ from depthsight.datasets.open import open_dataset
 from depthsight.evaluation.metrics import Confusion
 from depthsight.geometry.points import resize_nearest
 from depthsight.model.backbone import SMALL
-from depthsight.model.card import SHIPPED, Card
-from depthsight.model.tokens import TokenSegmenter
+from depthsight.model.card import Card
+from depthsight.model.folder import SHIPPED
 from depthsight.model.torch.engine import load_engine
 
 
@@ -64,9 +64,9 @@ def test_the_same_frame_gets_the_same_labels_in_any_thread(fast, frame, samples)
 
 def test_int8_float32_and_pytorch_agree(fast, samples):
     frames = [sample.frame for sample in samples[:5]]
-    engine = load_engine(fast.segmenter.engine.weights, "cpu", half=False)
+    engine = load_engine(fast.engine.weights, "cpu", half=False)
     engine.batch = 2
-    in_torch = ds.Model(fast.card, TokenSegmenter(fast.card, engine), fast.classes)
+    in_torch = ds.Model(fast.card, engine, fast.classes)
     int8, float32, torch = (
         np.array([scene.labels for scene in model.segment_many(frames)])
         for model in (fast, ds.load("fast", precision="float32"), in_torch)
@@ -78,8 +78,8 @@ def test_int8_float32_and_pytorch_agree(fast, samples):
 def test_half_precision_as_on_cuda_keeps_the_labels(fast, frame):
     labels = []
     for half in (True, False):
-        engine = load_engine(fast.segmenter.engine.weights, "cpu", half)
-        model = ds.Model(fast.card, TokenSegmenter(fast.card, engine), fast.classes)
+        engine = load_engine(fast.engine.weights, "cpu", half)
+        model = ds.Model(fast.card, engine, fast.classes)
         labels.append(model.segment(frame).labels)
     assert np.mean(labels[0] == labels[1]) > 0.995
 

@@ -11,12 +11,12 @@ import cv2
 import numpy as np
 import pytest
 from rooms import FIRST_BOX, Box, render
+from scenes import scene_with
 
 import depthsight as ds
 from depthsight.naming import descriptors
 from depthsight.naming.database import FILE
 from depthsight.naming.matching import Index
-from depthsight.objects.instances import find_objects
 from depthsight.pipeline.object_view import ViewRequest
 
 RED, BLUE, GREEN = (200, 40, 40), (40, 60, 200), (40, 170, 60)
@@ -104,14 +104,8 @@ def test_a_scene_is_named_and_things_of_no_enrolled_size_are_not_embedded(tmp_pa
         for x, c in [(-0.25, RED), (0, GREEN), (0.25, RED)]
     ]
     room = render([*packs, Box((0, 1.7), (0.6, 0.4, 0.3))], camera_height=0.6, pitch=28)
-    labels, sure = (
-        np.where(room.ids < FIRST_BOX, 1, 2).astype(np.uint8),
-        np.ones(room.ids.shape, "f4"),
-    )
-    floor = ds.Floor(True, 0.6, room.up)
-    scene = ds.Scene(
-        room.frame, labels, ("void", "wall", "prop"), floor, lambda: sure, find_objects
-    )
+    labels = np.where(room.ids < FIRST_BOX, 1, 2).astype(np.uint8)
+    scene = scene_with(room.frame, labels, ("void", "wall", "prop"), ds.Floor(True, 0.6, room.up))
     shelf = ds.Gallery(tmp_path)
     shelf.enrol("red", *pack())
     named = {

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rooms import FIRST_BOX, Box, render
+from scenes import scene_with
 
 import depthsight as ds
-from depthsight.objects.instances import find_objects
 
 NAMES = ("void", "floor", "structure", "furniture", "prop")
 FLOOR, STRUCTURE, FURNITURE, PROP = 1, 2, 3, 4
@@ -36,9 +36,8 @@ def scene_of(room, labels=None, sure=0.9, names=NAMES, floor=None, **changes):
         labels = np.array([FLOOR, STRUCTURE, FURNITURE, *[PROP] * 20])[room.ids]
     labels = np.broadcast_to(labels, room.ids.shape).astype(np.uint8)
     floor = floor or ds.Floor(True, room.camera_height, room.up)
-    confidence = np.full(labels.shape, sure, np.float32)
     frame = replace(room.frame, **changes)
-    return ds.Scene(frame, labels, names, floor, lambda: confidence, find_objects)
+    return scene_with(frame, labels, names, floor, sure)
 
 
 def iou(a, b):
@@ -202,7 +201,7 @@ def test_noise_of_any_shape_gives_well_formed_objects(height, width, seed, holes
     )
     labels = rng.integers(rng.integers(1, 5), 5, shape, np.uint8)
     sure = rng.random(shape, np.float32)
-    for thing in ds.Scene(frame, labels, NAMES, ds.Floor(), lambda: sure, find_objects).objects:
+    for thing in scene_with(frame, labels, NAMES, ds.Floor(), sure).objects:
         assert thing.mask.any()
         assert 0 <= thing.confidence <= 1
         assert thing.size is None or (np.isfinite(thing.position).all() and min(thing.size) >= 0)

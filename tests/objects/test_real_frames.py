@@ -33,7 +33,7 @@ def mostly_in(thing, box):
 @pytest.mark.parametrize("classes", [4, 13, 40])
 @pytest.mark.parametrize("name", FRAMES)
 def test_each_object_is_found_once_and_whole(fast, sensors, name, classes):
-    model = ds.Model(fast.card, fast.segmenter, fast.card.class_set(classes))
+    model = ds.Model(fast.card, fast.engine, fast.card.class_set(classes))
     objects = model.segment(read(sensors, name)).objects
     bases = []
     for box, height in FRAMES[name][1]:

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from depthsight.frame import Frame
-from depthsight.model.loading import Model
+from depthsight.model.model import Model
 from depthsight.pipeline import results, stages
 from depthsight.threads import batches, prefetched, threaded
 
@@ -31,7 +31,7 @@ def test_a_folder_gives_what_its_pairs_give(segment, frames, pair, contents):
 
 
 def test_labels_only_looks_for_nothing_else(segment, frames, contents, monkeypatch):
-    monkeypatch.setattr("depthsight.model.loading._find_objects", None)
+    monkeypatch.setattr("depthsight.objects.instances.find_objects", None)
     assert segment(frames, "--labels-only", "--max-frames", 2).status == 0
     assert sorted(map(str, contents("out"))) == ["0000_labels.png", "0001_labels.png"]
 

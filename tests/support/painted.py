@@ -17,12 +17,13 @@ from rooms import Box, render
 from depthsight.geometry.floor import find_floor
 from depthsight.geometry.points import Surface, resize_nearest
 from depthsight.model.card import Card, ClassSet
-from depthsight.model.loading import Model
-from depthsight.model.prediction import Prediction
+from depthsight.model.engine import Prediction
+from depthsight.model.model import Model
+from depthsight.model.preprocessing import NetShape
 from depthsight.pipeline import settings, stages
 
 NAMES = ("void", "floor", "wall", "box")
-CARD = Card("painted", "tokens", NAMES, (ClassSet(("void", "floor", "rest"), (0, 1, 2, 2)),))
+CARD = Card("painted", NAMES, NetShape(1, ()), (ClassSet(("void", "floor", "rest"), (0, 1, 2, 2)),))
 SIZE = (160, 120)
 BOX = Box((0.1, 2.2), (0.7, 0.4, 0.5), yaw=25)
 _HUES = np.array([(150, 115, 80), (225, 222, 210), (200, 60, 40)], np.float32)
@@ -30,7 +31,12 @@ _HUES /= np.linalg.norm(_HUES, axis=1, keepdims=True)
 
 
 class Painted:
-    def predict(self, frame, mount):
+    batch = 1
+
+    def predict(self, frames, mount):
+        return [self.paint(frame, mount) for frame in frames]
+
+    def paint(self, frame, mount):
         if log := os.environ.get("PAINTED_LOG"):
             with Path(log).open("a") as file:
                 file.write(f"{os.getpid()} {frame.name}\n")

@@ -82,7 +82,7 @@ def evaluate(
     classifier = ObjectClassifier(model, threads=threads)
     used, examples = unseen_examples(classifier, dataset, protocol, trial, trials)
     scores = score(classifier.probabilities(examples.pixels), examples.labels, classifier.names)
-    _report(used.name, classifier.card.preprocessing["inputs"], scores, as_json)
+    _report(used.name, classifier.inputs, scores, as_json)
 
 
 def inspect(

@@ -11,7 +11,7 @@ from depthsight.datasets.labelled import StoredDataset
 from depthsight.errors import InputError
 from depthsight.frame import Array, Size
 from depthsight.geometry.floor import Mount
-from depthsight.model.prediction import Segmenter
+from depthsight.model.engine import Engine
 from depthsight.progress import track
 from depthsight.threads import threaded
 
@@ -67,7 +67,7 @@ def survey(dataset: StoredDataset, names: Sequence[str]) -> dict[str, Summary]:
     return dict(zip(names, read_all(summarise, names, "Checking"), strict=True))
 
 
-def check_unit(dataset: StoredDataset, names: Sequence[str], segmenter: Segmenter) -> None:
+def check_unit(dataset: StoredDataset, names: Sequence[str], engine: Engine) -> None:
     """Raise if the model refuses the assumed depth unit on most of a few frames."""
     if not dataset.unit_assumed:
         return
@@ -79,7 +79,7 @@ def check_unit(dataset: StoredDataset, names: Sequence[str], segmenter: Segmente
         except InputError:
             return  # reading all frames names this fault along with the others
         try:
-            segmenter.predict(replace(frame, unit_assumed=True), Mount())
+            engine.predict([replace(frame, unit_assumed=True)], Mount())
         except InputError as error:
             refusals.append(error)
     if 2 * len(refusals) > len(chosen):

@@ -14,7 +14,7 @@ from depthsight.evaluation.metrics import Confusion
 from depthsight.frame import Array
 from depthsight.geometry.floor import Mount
 from depthsight.model.card import ClassSet
-from depthsight.model.loading import Model
+from depthsight.model.model import Model
 from depthsight.scene import Scene
 
 FLOOR_SHARE = 0.03
@@ -79,7 +79,7 @@ class Evaluation:
 
     def add(self, sample: Sample) -> Scene:
         """Score a frame with one run of the network; return its scene in the first class set."""
-        prediction = self.model.segmenter.predict(sample.frame, Mount())
+        (prediction,) = self.model.engine.predict([sample.frame], Mount())
         scenes = [self.model.scene(sample.frame, prediction, s.classes) for s in self.sets]
         for scores, scene in zip(self.sets, scenes, strict=True):
             scores.confusion.add(scores.from_data.take(sample.labels), scene.labels)
@@ -111,7 +111,7 @@ def evaluate(
     if degrade is not None:
         condition(degrade)
         result.clean = Evaluation(model, dataset)
-    check_unit(dataset, names, model.segmenter)
+    check_unit(dataset, names, model.engine)
 
     def read(name: str) -> tuple[Sample, Sample]:
         sample = dataset.read(name)

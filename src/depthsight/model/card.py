@@ -1,22 +1,20 @@
-"""A model folder: `card.json`, `tensors.safetensors` and one or more ONNX graphs."""
+"""A model's card: everything about it but its numbers."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from typing import Any, TypeVar
 
 from depthsight.errors import InputError, ModelError
 from depthsight.files import whole_file
-from depthsight.frame import Array
+from depthsight.model.backbone import Backbone
+from depthsight.model.preprocessing import KINDS, HeadShape, Preprocessing
 
 FORMAT_VERSION = 1
 CARD = "card.json"
-TENSORS = "tensors.safetensors"
-SHIPPED = Path(__file__).parent.parent / "weights"
+
+P = TypeVar("P")
 
 
 @dataclass(frozen=True)
@@ -32,30 +30,38 @@ class ClassSet:
 
 @dataclass(frozen=True)
 class Card:
-    """Everything about a model but its numbers.
+    """The content of `card.json`.
 
     Attributes:
         name: what messages call it.
-        kind: "tokens" (a backbone and a head), "windows" (the 2015 method) or "objects".
         class_names: "void", then one name for each output.
+        preprocessing: the settings that it needs to run; their type is the model's kind.
         coarser: further class sets that the outputs are summed into.
-        preprocessing: the settings that its kind needs to run.
         backbone: the hub name, revision and shape of the backbone, if it has one.
-        recipe: how it was trained.
-        scores: what was measured on it.
+        recipe, scores: notes for people, as JSON: how it was trained, and what was measured.
         licence: the terms of the weights and of their training data.
     """
 
     name: str
-    kind: str
     class_names: tuple[str, ...]
+    preprocessing: Preprocessing
     coarser: tuple[ClassSet, ...] = ()
-    preprocessing: dict[str, Any] = field(default_factory=dict)
-    backbone: dict[str, Any] | None = None
-    recipe: dict[str, Any] = field(default_factory=dict)
-    scores: dict[str, Any] = field(default_factory=dict)
+    backbone: Backbone | None = None
+    recipe: Mapping[str, Any] = field(default_factory=dict)
+    scores: Mapping[str, Any] = field(default_factory=dict)
     licence: str = ""
     format_version: int = FORMAT_VERSION
+
+    @property
+    def kind(self) -> str:
+        """One of "tokens" (a backbone and a head), "windows" (the 2015 method) and "objects"."""
+        return next(kind for kind in KINDS if isinstance(self.preprocessing, KINDS[kind]))
+
+    def needs(self, settings: type[P], remedy: str = "name another model") -> P:
+        """The preprocessing, if the model is of the kind that has such `settings`."""
+        if not isinstance(self.preprocessing, settings):
+            raise ModelError(f"Model {self.name} is one of {self.kind}; {remedy}.")
+        return self.preprocessing
 
     def class_set(self, count: int | None = None) -> ClassSet:
         """The set of `count` classes; by default, all that the model has."""
@@ -77,45 +83,32 @@ class Card:
                     f"{path}: format version {fields['format_version']} is newer than this "
                     f"release reads ({FORMAT_VERSION}); upgrade depthsight."
                 )
-            fields["class_names"] = tuple(fields["class_names"])
-            fields["coarser"] = tuple(
-                ClassSet(tuple(s["names"]), tuple(s["from_model"])) for s in fields["coarser"]
-            )
+            settings = _tuples(fields["preprocessing"])
+            if "head" in settings:
+                settings["head"] = HeadShape(**_tuples(settings["head"]))
+            fields |= {
+                "class_names": tuple(fields["class_names"]),
+                "preprocessing": KINDS[fields.pop("kind")](**settings),
+                "coarser": tuple(ClassSet(**_tuples(s)) for s in fields["coarser"]),
+                "backbone": fields["backbone"] and Backbone(**fields["backbone"]),
+            }
             return cls(**fields)
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise ModelError(
                 f"{path}: not a model card ({error}); name a folder that training wrote."
             ) from error
 
+    def as_json(self) -> dict[str, Any]:
+        """The fields of `card.json`."""
+        return {"name": self.name, "kind": self.kind} | asdict(self)
+
     def write(self, folder: Path) -> None:
-        """Write the card. Do it last: a folder counts as a model once it has one."""
+        """Write the card. A folder counts as a model once it has one."""
         with whole_file(folder / CARD) as path:
-            path.write_text(json.dumps(asdict(self), indent=1, ensure_ascii=False) + "\n", "utf-8")
+            path.write_text(
+                json.dumps(self.as_json(), indent=1, ensure_ascii=False) + "\n", "utf-8"
+            )
 
 
-def find_model(name: str | Path) -> Path:
-    """The folder of a shipped model's name, or else the folder that `name` is."""
-    shipped = sorted(card.parent.name for card in SHIPPED.glob(f"*/{CARD}"))
-    if isinstance(name, str) and name in shipped:
-        return SHIPPED / name
-    if (Path(name) / CARD).is_file():
-        return Path(name)
-    raise ModelError(
-        f"{name}: no such model. Give a folder that holds {CARD}, or one of: {', '.join(shipped)}."
-    )
-
-
-def read_tensors(folder: Path) -> dict[str, Array]:
-    """A folder's trained tensors; half precision is widened to float32."""
-    try:
-        tensors = load_file(folder / TENSORS)
-    except (OSError, SafetensorError) as error:
-        raise ModelError(f"{folder / TENSORS}: unreadable ({error}); copy it again.") from error
-    return {k: v.astype(np.float32) if v.dtype == np.float16 else v for k, v in tensors.items()}
-
-
-def write_tensors(folder: Path, tensors: dict[str, Array]) -> None:
-    """Store tensors in the precision in which they are given."""
-    with whole_file(folder / TENSORS) as path:
-        save_file({name: np.asarray(value, order="C") for name, value in tensors.items()}, path)
-        path.chmod(0o644)
+def _tuples(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {k: tuple(v) if isinstance(v, list) else v for k, v in dict(fields).items()}

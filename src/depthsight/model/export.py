@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,8 @@ from depthsight.files import whole_file
 from depthsight.frame import MAX_PIXELS, Array, Size
 from depthsight.model import inputs
 from depthsight.model.backbone import PATCH
-from depthsight.model.card import CARD, TENSORS, Card, find_model, read_tensors
+from depthsight.model.card import CARD, Card
+from depthsight.model.folder import TENSORS, find_model, read_tensors
 from depthsight.model.int8 import check_precision, quantise_layer
 from depthsight.model.weights import ENCODER_GRAPH, HEAD_GRAPH, ModelWeights, for_grid
 
@@ -71,7 +72,7 @@ def export_model(
             onnx.save(graph, partial)
     described = {name: _interface(graph) for name, graph in filled.items()}
     export = {"format_version": FORMAT_VERSION, "graphs": described}
-    text = json.dumps(asdict(card) | {"export": export | notes}, indent=1, ensure_ascii=False)
+    text = json.dumps(card.as_json() | {"export": export | notes}, indent=1, ensure_ascii=False)
     with whole_file(out / CARD) as partial:
         partial.write_text(text + "\n", "utf-8")
     return [out / name for name in (*filled, CARD)]
@@ -89,9 +90,9 @@ def _check_target(out: Path, overwrite: bool) -> None:
 def _token_graphs(
     weights: ModelWeights, size: Size, int8: bool
 ) -> tuple[dict[str, _Graph], dict[str, Any]]:
-    columns, rows = grid = inputs.choose_grid(size, weights.card.preprocessing["tokens"])
+    columns, rows = grid = inputs.choose_grid(size, weights.shape.tokens)
     picture = {"picture": (1, rows * PATCH, columns * PATCH, 3)}
-    token_width = weights.backbone.width * len(weights.card.preprocessing["taps"])
+    token_width = weights.backbone.width * len(weights.shape.taps)
     joined = {
         "tokens": (1, rows, columns, token_width),
         "cues": (1, len(inputs.CUES), *inputs.cue_size(grid)[::-1]),

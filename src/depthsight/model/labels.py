@@ -1,14 +1,14 @@
-"""From coarse class scores to labels and confidence at the frame's size."""
+"""From coarse class scores to labels at the frame's size."""
 
 import math
 from functools import cache
 
-import cv2
 import numpy as np
 
 from depthsight.frame import Array, Size
 from depthsight.geometry.points import resize_nearest
 from depthsight.model.card import ClassSet
+from depthsight.scene import softmax
 
 _MAX_FACTOR = 8
 
@@ -18,7 +18,7 @@ def group_scores(scores: Array, classes: ClassSet) -> Array:
     if classes.from_model == tuple(range(len(classes) + 1)):
         return scores
     members = np.equal.outer(classes.from_model[1:], np.arange(1, len(classes) + 1))
-    odds = _odds(scores).reshape(-1, scores.shape[2])
+    odds = softmax(scores).reshape(-1, scores.shape[2])
     return np.log(odds @ members.astype(np.float32) + 1e-30).reshape(*scores.shape[:2], -1)
 
 
@@ -52,16 +52,6 @@ def decide(scores: Array, size: Size) -> Array:
     cells[y, :, x, :] = winner.reshape(-1, factor, factor) + 1
     half = factor // 2
     return np.ascontiguousarray(resize_nearest(labels[half:-half, half:-half], size))
-
-
-def confidence(scores: Array, size: Size) -> Array:
-    """(H, W) float32, the probability of the best class."""
-    return cv2.resize(1 / _odds(scores).sum(2), size)
-
-
-def _odds(scores: Array) -> Array:
-    best = np.take_along_axis(scores, scores.argmax(2)[..., None], 2)
-    return np.exp(np.maximum(scores - best, -60))
 
 
 def _pick(second: Array, a: Array, b: Array) -> Array:

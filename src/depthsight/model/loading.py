@@ -1,88 +1,16 @@
-"""Loading a model, and running it on frames."""
+"""From a model's name or folder to a `Model`, on the engine that suits its kind and device."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
-from itertools import groupby, islice
 from pathlib import Path
 
-from depthsight.errors import InputError, ModelError, needs_extra
-from depthsight.frame import Array, Frame
-from depthsight.geometry.floor import Mount
-from depthsight.model import labels
-from depthsight.model.card import Card, ClassSet, find_model
+from depthsight.errors import InputError, needs_extra
+from depthsight.model.card import Card
+from depthsight.model.engine import Engine
+from depthsight.model.folder import find_model
 from depthsight.model.int8 import check_precision
-from depthsight.model.prediction import BatchSegmenter, Prediction, Segmenter
-from depthsight.scene import Scene, SceneObject
-
-_BATCH_THREADS = 4
-
-
-class Model:
-    """A segmenter with a chosen set of classes. Get one from `load`."""
-
-    def __init__(self, card: Card, segmenter: Segmenter, classes: ClassSet) -> None:
-        self.card = card
-        self.segmenter = segmenter
-        self.classes = classes
-
-    @property
-    def class_names(self) -> tuple[str, ...]:
-        """`class_names[id]` names a class; entry 0 is "void"."""
-        return self.classes.names
-
-    def segment(
-        self,
-        frame: Frame,
-        *,
-        camera_height: float | None = None,
-        up: Sequence[float] | Array | None = None,
-    ) -> Scene:
-        """Label one frame. `camera_height` (metres) and `up` override the floor estimate."""
-        if not isinstance(frame, Frame):
-            raise InputError(f"Got a {type(frame).__name__}; give Frame(rgb, depth, camera).")
-        return self.scene(frame, self.segmenter.predict(frame, Mount.checked(camera_height, up)))
-
-    def segment_many(
-        self,
-        frames: Iterable[Frame],
-        *,
-        camera_height: float | None = None,
-        up: Sequence[float] | Array | None = None,
-    ) -> Iterator[Scene]:
-        """Label frames in order. On CUDA they go in batches, so it reads some frames ahead."""
-        segmenter = self.segmenter
-        if not isinstance(segmenter, BatchSegmenter) or segmenter.batch == 1:
-            yield from (self.segment(frame, camera_height=camera_height, up=up) for frame in frames)
-            return
-        mount = Mount.checked(camera_height, up)
-        with ThreadPoolExecutor(_BATCH_THREADS) as pool:
-            for _, alike in groupby(frames, lambda frame: frame.size):
-                while batch := list(islice(alike, segmenter.batch)):
-                    yield from pool.map(
-                        self.scene, batch, segmenter.predict_many(batch, mount, pool)
-                    )
-
-    def scene(self, frame: Frame, prediction: Prediction, classes: ClassSet | None = None) -> Scene:
-        """The scene of a prediction, in this model's classes or in another of its card's sets."""
-        classes = classes or self.classes
-        scores = labels.group_scores(prediction.scores, classes)
-        return Scene(
-            frame,
-            labels.decide(scores, frame.size),
-            classes.names,
-            prediction.floor,
-            partial(labels.confidence, scores, frame.size),
-            _find_objects,
-            prediction.windows,
-        )
-
-
-def _find_objects(scene: Scene) -> list[SceneObject]:
-    from depthsight.objects.instances import find_objects
-
-    return find_objects(scene)
+from depthsight.model.model import Model
+from depthsight.model.preprocessing import NetShape, WindowSettings
+from depthsight.model.weights import ModelWeights
 
 
 def load(
@@ -115,43 +43,33 @@ def load(
     card = Card.read(folder)
     class_set = card.class_set(classes)
     if tokens is not None:
-        if "tokens" not in card.preprocessing or not 16 <= tokens <= 4096:
+        if not isinstance(card.preprocessing, NetShape) or not 16 <= tokens <= 4096:
             raise InputError(f"Asked for {tokens} tokens; give 16 to 4096, to fast or best.")
-        card = replace(card, preprocessing=card.preprocessing | {"tokens": tokens})
-    if card.kind == "tokens":
-        segmenter = _token_segmenter(folder, card, device, threads, precision, backbone)
-    elif card.kind == "windows":
-        segmenter = _window_segmenter(folder, card, device, threads)
+        card = replace(card, preprocessing=replace(card.preprocessing, tokens=tokens))
+    if isinstance(card.preprocessing, WindowSettings):
+        engine = _window_engine(folder, card, device, threads)
     else:
-        raise ModelError(f"{folder}: a model of {card.kind} cannot segment; name another model.")
-    return Model(card, segmenter, class_set)
+        engine = _token_engine(ModelWeights(folder, card, backbone), device, threads, precision)
+    return Model(card, engine, class_set)
 
 
-def _token_segmenter(
-    folder: Path,
-    card: Card,
-    device: str,
-    threads: int | None,
-    precision: str | None,
-    backbone: str | Path | None,
-) -> Segmenter:
+def _token_engine(
+    weights: ModelWeights, device: str, threads: int | None, precision: str | None
+) -> Engine:
     from depthsight.model.openvino.engine import OpenVinoEngine
-    from depthsight.model.tokens import TokenSegmenter
-    from depthsight.model.weights import ModelWeights
 
-    weights = ModelWeights(folder, card, backbone)
     if device == "cpu":
-        return TokenSegmenter(card, OpenVinoEngine(weights, threads, precision is None))
+        return OpenVinoEngine(weights, threads, int8=precision is None)
     with needs_extra("train", "CUDA"):
         from depthsight.model.torch.engine import load_engine
-    return TokenSegmenter(card, load_engine(weights, device, precision is None))
+    return load_engine(weights, device, half=precision is None)
 
 
-def _window_segmenter(folder: Path, card: Card, device: str, threads: int | None) -> Segmenter:
-    from depthsight.papers.windows.engine import WindowSegmenter
+def _window_engine(folder: Path, card: Card, device: str, threads: int | None) -> Engine:
+    from depthsight.papers.windows.engine import WindowEngine
 
     if device == "cpu":
-        return WindowSegmenter(folder, card, threads=threads)
+        return WindowEngine(folder, card, threads=threads)
     with needs_extra("train", "CUDA"):
         from depthsight.papers.windows.network import torch_network
-    return WindowSegmenter(folder, card, network=torch_network(folder, device))
+    return WindowEngine(folder, card, network=torch_network(folder, device))

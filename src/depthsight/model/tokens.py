@@ -1,9 +1,9 @@
-"""The token segmenter: colour votes for the floor, geometry fits it, and the head joins both."""
+"""A frame through a token model: the encoder, then the floor's geometry, then the head."""
 
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import Executor
-from itertools import repeat
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import partial
+from typing import Generic, TypeVar
 
 import cv2
 import numpy as np
@@ -12,43 +12,48 @@ from depthsight.frame import Array, Camera, Frame
 from depthsight.geometry.floor import Floor, Mount, find_floor
 from depthsight.geometry.points import Surface
 from depthsight.model import inputs
-from depthsight.model.card import Card
-from depthsight.model.openvino.engine import Engine
-from depthsight.model.prediction import Prediction
+from depthsight.model.engine import Prediction
 from depthsight.model.units import check_units
+from depthsight.scene import Features
+from depthsight.threads import each
+
+Tokens = TypeVar("Tokens")
 
 
-class TokenSegmenter:
-    """Runs `fast`, `best` and the models that are trained from them."""
+class TokenEngine(ABC, Generic[Tokens]):
+    """Runs `fast`, `best` and the models trained from them. `Tokens` are a device's own arrays."""
 
-    def __init__(self, card: Card, engine: Engine) -> None:
-        self.tokens: int = card.preprocessing["tokens"]
-        self.engine = engine
+    batch = 1
 
-    @property
-    def batch(self) -> int:
-        return self.engine.batch
+    def __init__(self, tokens: int) -> None:
+        self.tokens = tokens
+
+    @abstractmethod
+    def encode(self, pictures: Array) -> tuple[Tokens, Array]:
+        """From (N, h, w, 3) uint8 to tokens, (N, rows, columns, width), and the probe.
+
+        The probe is (N, 2, 2 * rows, 2 * columns): the logit of floor, and log metres.
+        """
+
+    @abstractmethod
+    def decode(self, tokens: Tokens, cues: Array) -> Array:
+        """(N, 4 * rows, 4 * columns, classes) scores."""
+
+    @abstractmethod
+    def as_array(self, tokens: Tokens) -> Array:
+        """The tokens in main memory."""
 
     def picture(self, frame: Frame) -> Array:
         """The backbone's input for a frame."""
         return inputs.colour_input(frame.rgb, inputs.choose_grid(frame.size, self.tokens))
 
-    def predict(self, frame: Frame, mount: Mount) -> Prediction:
-        return self._predict([frame], mount, map)[0]
-
-    def predict_many(
-        self, frames: Sequence[Frame], mount: Mount, pool: Executor
-    ) -> list[Prediction]:
-        return self._predict(frames, mount, pool.map)
-
-    def _predict(
-        self, frames: Sequence[Frame], mount: Mount, each: Callable[..., Iterable[Any]]
-    ) -> list[Prediction]:
-        pictures = np.stack(list(each(self.picture, frames)))
-        tokens, probes = self.engine.encode(pictures)
-        cues, floors = zip(*each(observe, frames, pictures, probes, repeat(mount)), strict=True)
-        scores = self.engine.decode(tokens, np.stack(cues) if len(cues) > 1 else cues[0][None])
-        return list(map(Prediction, scores, floors))
+    def predict(self, frames: Sequence[Frame], mount: Mount) -> list[Prediction]:
+        pictures = each(self.picture, frames)
+        tokens, probes = self.encode(np.stack(pictures))
+        observed = each(partial(observe, mount=mount), frames, pictures, list(probes))
+        cues, floors = zip(*observed, strict=True)
+        scores = self.decode(tokens, np.stack(cues) if len(cues) > 1 else cues[0][None])
+        return list(map(Prediction, scores, floors, map(Features, self.as_array(tokens), cues)))
 
 
 def observe(frame: Frame, picture: Array, probe: Array, mount: Mount) -> tuple[Array, Floor]:

@@ -8,7 +8,9 @@ from depthsight.errors import ModelError
 from depthsight.frame import Array, Size
 from depthsight.model.backbone import Backbone, positions, prefix_tokens
 from depthsight.model.cache import digest
-from depthsight.model.card import TENSORS, Card, read_tensors
+from depthsight.model.card import Card
+from depthsight.model.folder import TENSORS, read_tensors
+from depthsight.model.preprocessing import NetShape
 
 ENCODER_GRAPH = "encoder.onnx"
 HEAD_GRAPH = "head.onnx"
@@ -30,11 +32,14 @@ class ModelWeights:
     """Reads a model folder's weights when they are asked for, and keeps none."""
 
     def __init__(self, folder: Path, card: Card, backbone_folder: str | Path | None = None) -> None:
+        self.shape = card.needs(NetShape, "name fast, best or a model that was trained from them")
         for name in (TENSORS, ENCODER_GRAPH, HEAD_GRAPH):
             if not (folder / name).is_file():
                 raise ModelError(f"{folder / name}: missing; copy the whole model folder again.")
         self.folder, self.card, self.backbone_folder = folder, card, backbone_folder
-        self.backbone = Backbone(**(card.backbone or {}))
+        if card.backbone is None:
+            raise ModelError(f"{folder}: its card names no backbone; copy the model again.")
+        self.backbone = card.backbone
 
     def identity(self) -> str:
         """A name that changes whenever the weights do."""

@@ -9,7 +9,7 @@ import numpy as np
 from depthsight.errors import InputError
 from depthsight.frame import Array, Camera, Frame, Size
 from depthsight.geometry.floor import Floor
-from depthsight.objects.instances import find_objects
+from depthsight.objects.instances import RuleFinder
 from depthsight.objects.traits import HAND_HELD
 from depthsight.scene import Scene, SceneObject
 
@@ -89,9 +89,9 @@ def _tight(frame: Frame, window: Box, mask: Array) -> tuple[Box, Array]:
 
 
 def _objects_by_shape(frame: Frame) -> list[SceneObject]:
-    shape = frame.rgb.shape[:2]
-    labels, unsure = np.broadcast_to(np.uint8(1), shape), np.broadcast_to(np.float32(0.1), shape)
-    return Scene(frame, labels, ("void", "object"), Floor(), lambda: unsure, find_objects).objects
+    labels = np.broadcast_to(np.uint8(1), frame.rgb.shape[:2])
+    unsure = np.zeros((1, 1, 10), np.float32)
+    return Scene(frame, labels, ("void", "object"), Floor(), unsure, RuleFinder()).objects
 
 
 def _nearest_the_middle(objects: list[SceneObject], frame: Frame) -> SceneObject:

@@ -5,10 +5,12 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from depthsight.errors import InputError, ModelError
+from depthsight.errors import InputError
 from depthsight.frame import Array, Frame
-from depthsight.model.card import Card, find_model, read_tensors
+from depthsight.model.card import Card
+from depthsight.model.folder import find_model, read_tensors
 from depthsight.model.openvino.runtime import compile_graph
+from depthsight.model.preprocessing import CropInputs
 
 SIDE = 32
 GRAPH = "graph.onnx"
@@ -63,12 +65,10 @@ class ObjectClassifier:
     def __init__(self, model: str | Path, *, threads: int | None = None) -> None:
         self.folder = find_model(model)
         self.card = Card.read(self.folder)
-        if self.card.kind != "objects":
-            raise ModelError(
-                f"{model}: not an object network; name a folder that `objects train` wrote."
-            )
+        remedy = "it is not an object network, so name a folder that `objects train` wrote"
+        self.inputs = self.card.needs(CropInputs, remedy).inputs
         self.names = self.card.class_names[1:]
-        self.channels = CHANNELS[self.card.preprocessing["inputs"]]
+        self.channels = CHANNELS[self.inputs]
         self.tensors = read_tensors(self.folder)
         shapes = {"views": (-1, self.channels, SIDE, SIDE)}
         self._network = compile_graph(

@@ -23,6 +23,13 @@ from depthsight.scene import Scene, SceneObject
 _MIN_POINTS = 6
 
 
+class RuleFinder:
+    """The `ObjectFinder` of every model."""
+
+    def find(self, scene: Scene) -> list[SceneObject]:
+        return find_objects(scene)
+
+
 def find_objects(scene: Scene) -> list[SceneObject]:
     """The scene's objects, the largest in the picture first. Their masks do not overlap."""
     lattice = Lattice.of(scene)

@@ -8,7 +8,8 @@ from depthsight.errors import InputError
 from depthsight.geometry.floor import Mount
 from depthsight.model.backbone import Backbone
 from depthsight.model.cache import digest
-from depthsight.model.card import Card, find_model
+from depthsight.model.card import Card
+from depthsight.model.folder import find_model
 
 _MODEL_FILES = (".json", ".safetensors", ".onnx")
 
@@ -75,7 +76,7 @@ class Settings:
         backbone = Card.read(find_model(self.model)).backbone
         weights = None
         if backbone is not None and Backbone.named_folder(self.backbone):
-            weights = file_state(Backbone(**backbone).locate(self.backbone))
+            weights = file_state(backbone.locate(self.backbone))
         gallery = (file := self.gallery_file()) and file_state(file)
         options = replace(self, model="", threads=None, backbone=None, gallery=None)
         return digest(self.model_identity(), weights, gallery, options)

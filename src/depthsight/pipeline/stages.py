@@ -10,7 +10,8 @@ import cv2
 import numpy as np
 
 from depthsight.frame import Frame
-from depthsight.model.loading import Model, load
+from depthsight.model.loading import load
+from depthsight.model.model import Model
 from depthsight.pipeline.job import Job
 from depthsight.pipeline.outputs import encode_outputs
 from depthsight.pipeline.record import describe

@@ -1,3 +1,6 @@
+from inspect import getfile
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -5,17 +8,18 @@ from rooms import Box, render
 from torch import nn
 
 from depthsight.geometry.points import unproject
-from depthsight.model.backbone import SMALL
+from depthsight.model.backbone import SMALL, Backbone
 from depthsight.model.inputs import CUES
 from depthsight.model.int8 import quantise_layer
-from depthsight.model.openvino.runtime import compile_graph
+from depthsight.model.openvino.runtime import COMPILED_BY, compile_graph
 from depthsight.model.torch.edges import FollowEdges
 from depthsight.model.torch.graph import save_graph
 from depthsight.model.torch.token_net import fill
 from depthsight.model.torch.vit import CropEmbedder, Dense
-from depthsight.model.weights import for_grid, vit_weights
+from depthsight.model.weights import ModelWeights, for_grid, vit_weights
 from depthsight.naming.embedder import Embedder
 from depthsight.training.augment import Viewpoint
+from depthsight.training.embedder import save_embedder_graph
 
 
 def test_an_int8_graph_does_the_stated_arithmetic_without_overflow(tmp_path):
@@ -37,12 +41,21 @@ def test_an_int8_graph_does_the_stated_arithmetic_without_overflow(tmp_path):
     assert stated == pytest.approx(x @ weight[:, :, 0, 0].T + bias, abs=1e-3)
 
 
-def test_the_shipped_embedder_graph_is_the_pytorch_network():
+@pytest.mark.parametrize("traced_again", [False, True])
+def test_the_embedder_graph_is_the_pytorch_network(traced_again, tmp_path, monkeypatch):
+    if traced_again:
+        save_embedder_graph(tmp_path / "again.onnx")
+        monkeypatch.setattr("depthsight.naming.embedder.GRAPH", tmp_path / "again.onnx")
     crop = render([Box((0, 2), (1, 1, 1))], size=(112, 112)).frame.rgb[None]
     net, weights = CropEmbedder(SMALL).eval(), for_grid(vit_weights(SMALL), (8, 8))
     fill(net, weights)
     expected = net(torch.from_numpy(crop), torch.from_numpy(weights["position"]))
     assert Embedder().embed(crop) == pytest.approx(expected.detach().numpy(), abs=2e-3)
+
+
+@pytest.mark.parametrize("code", [compile_graph, quantise_layer, ModelWeights, Backbone])
+def test_the_cache_covers_the_code_that_makes_the_weights(code):
+    assert Path(getfile(code)) in COMPILED_BY
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -14,8 +14,8 @@ from typer.testing import CliRunner
 
 import depthsight as ds
 from depthsight.cli.main import app
-from depthsight.model.card import read_tensors
 from depthsight.model.export import export_model
+from depthsight.model.folder import read_tensors
 from depthsight.objects.classifier import ObjectClassifier
 from depthsight.papers.object_net.network import CrossChannelNorm, ObjectNet, preferred_inputs
 from depthsight.papers.object_net.probes import filter_norms

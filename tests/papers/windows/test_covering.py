@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from depthsight.frame import Camera, Frame
+from depthsight.model.preprocessing import WindowSettings
 from depthsight.papers.windows.covering import (
     accumulate,
     cover,
@@ -13,7 +14,6 @@ from depthsight.papers.windows.covering import (
     window_sides,
 )
 from depthsight.papers.windows.maps import frame_maps
-from depthsight.papers.windows.settings import WindowSettings
 
 
 def wall(metres, focal=519, rgb=None):

@@ -5,9 +5,10 @@ import rooms
 from depthsight.frame import Camera, Frame
 from depthsight.geometry.floor import Mount
 from depthsight.geometry.points import resize_nearest
+from depthsight.model.preprocessing import WindowSettings
 from depthsight.papers.windows.hod import oriented_depth
 from depthsight.papers.windows.maps import fill_holes, frame_maps
-from depthsight.papers.windows.settings import HEIGHT, WindowSettings
+from depthsight.papers.windows.settings import HEIGHT
 
 TABLE = rooms.Box((0.4, 3), (1.2, 0.8, 0.7), yaw=20)
 

@@ -17,8 +17,9 @@ from depthsight.evaluation.degrade import sensor_holes
 from depthsight.evaluation.segmentation import evaluate
 from depthsight.geometry.floor import Mount
 from depthsight.geometry.points import resize_nearest
-from depthsight.model.card import Card, find_model, read_tensors, write_tensors
-from depthsight.papers.windows.engine import WindowSegmenter
+from depthsight.model.card import Card
+from depthsight.model.folder import find_model, read_tensors, write_tensors
+from depthsight.papers.windows.engine import WindowEngine
 from depthsight.papers.windows.network import torch_network
 from depthsight.papers.windows.training.recipes import WINDOW_RECIPES
 from depthsight.viz.palette import palette
@@ -50,8 +51,8 @@ def room():
 @pytest.mark.parametrize("name", SHIPPED)
 def test_a_shipped_model_was_trained_by_its_recipe(name):
     card, recipe = Card.read(find_model(name)), json.loads(json.dumps(asdict(WINDOW_RECIPES[name])))
-    statistics = {key: card.preprocessing[key] for key in ("mean", "deviation")}
-    assert card.preprocessing == recipe.pop("settings") | statistics
+    settings = json.loads(json.dumps(asdict(card.preprocessing)))
+    assert settings == recipe.pop("settings") | {k: settings[k] for k in ("mean", "deviation")}
     assert card.recipe == recipe
 
 
@@ -70,8 +71,8 @@ def test_a_frame_always_gets_the_same_labels(frame, room):
 @pytest.mark.parametrize("name", ["paper", "paper-multiscale"])
 def test_pytorch_and_openvino_agree(name, room):
     folder = find_model(name)
-    by_torch = WindowSegmenter(folder, Card.read(folder), network=torch_network(folder, "cpu"))
-    found, expected = (s.predict(room.frame, Mount()) for s in (by_torch, model(name).segmenter))
+    by_torch = WindowEngine(folder, Card.read(folder), network=torch_network(folder, "cpu"))
+    found, expected = (s.predict([room.frame], Mount())[0] for s in (by_torch, model(name).engine))
     np.testing.assert_allclose(found.scores, expected.scores, atol=2e-3)
 
 

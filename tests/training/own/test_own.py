@@ -14,7 +14,8 @@ from labelled import NAMES, edit_masks, write_folder
 import depthsight
 from depthsight.datasets.open import open_dataset
 from depthsight.errors import InputError
-from depthsight.model.card import TENSORS, Card, find_model, read_tensors
+from depthsight.model.card import Card
+from depthsight.model.folder import TENSORS, find_model, read_tensors
 from depthsight.training import loop
 from depthsight.training.own import starting_weights, teach, train_own
 from depthsight.training.own.features import FeatureCache
@@ -165,7 +166,7 @@ def test_a_model_is_not_overwritten_unasked(trained, tmp_path):
 def test_a_batch_reads_only_its_own_frames(trained, fast, tmp_path):
     data = open_dataset(trained[0])
     cache = FeatureCache(tmp_path, data.train, (19, 14), views=2)
-    cache.fill(data, fast.segmenter, slice(1, 2))
+    cache.fill(data, fast.engine, slice(1, 2))
     batch = cache.batch([1, 1 + len(data.train)])
     assert batch["labels"].shape == (2, 14 * 8, 19 * 8)
     assert not torch.equal(*batch["tokens"])

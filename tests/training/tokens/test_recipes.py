@@ -5,8 +5,9 @@ import pytest
 
 import depthsight as ds
 from depthsight.datasets.open import open_dataset
-from depthsight.model.card import SHIPPED, Card, read_tensors
-from depthsight.model.torch.token_net import NetShape
+from depthsight.model.card import Card
+from depthsight.model.folder import SHIPPED, read_tensors
+from depthsight.model.preprocessing import NetShape
 from depthsight.training.tokens import trainer
 from depthsight.training.tokens.recipes import FAST, RECIPES
 
@@ -16,8 +17,8 @@ def test_shipped_models_come_from_the_recipes(name):
     card, recipe = Card.read(SHIPPED / name), RECIPES[name]
     assert card.recipe["schedule"] == asdict(recipe.schedule)
     assert (card.recipe["rank"], card.recipe["teacher"]) == (recipe.rank, recipe.teacher)
-    assert card.preprocessing["tokens"] == recipe.shape.tokens
-    assert card.backbone == asdict(recipe.backbone)
+    assert card.preprocessing == recipe.shape
+    assert card.backbone == recipe.backbone
 
 
 def test_a_miniature_recipe_learns_from_a_teacher_and_runs_in_int8(unpacked, tmp_path, monkeypatch):

@@ -1,41 +1,19 @@
 """The two networks of a token model, on OpenVINO."""
 
 import threading
-from typing import Any, Protocol
 
 from depthsight.frame import Array, Size
 from depthsight.model.backbone import PATCH
 from depthsight.model.openvino.runtime import INT8_IS_NATIVE, Network, compile_graph
+from depthsight.model.tokens import TokenEngine
 from depthsight.model.weights import ENCODER_GRAPH, HEAD_GRAPH, ModelWeights, for_grid
 
 
-class Engine(Protocol):
-    """Runs the encoder and the head. The floor is fitted between the two.
-
-    Attributes:
-        batch: how many frames it is worth giving at once.
-    """
-
-    batch: int
-
-    def encode(self, pictures: Array) -> tuple[Any, Array]:
-        """From (N, h, w, 3) uint8 to tokens, (N, rows, columns, width), and the probe.
-
-        The probe is (N, 2, 2 * rows, 2 * columns): the logit of floor, and log metres.
-        """
-        ...
-
-    def decode(self, tokens: Any, cues: Array) -> Array:
-        """(N, 4 * rows, 4 * columns, classes) scores."""
-        ...
-
-
-class OpenVinoEngine:
+class OpenVinoEngine(TokenEngine[Array]):
     """Compiles each network for a grid when it first meets one."""
 
-    batch = 1
-
     def __init__(self, weights: ModelWeights, threads: int | None, int8: bool) -> None:
+        super().__init__(weights.shape.tokens)
         self.weights, self.threads, self.int8 = weights, threads, int8 and INT8_IS_NATIVE
         self._identity = weights.identity()
         self._networks: dict[tuple[str, tuple[int, ...]], Network] = {}
@@ -49,6 +27,9 @@ class OpenVinoEngine:
     def decode(self, tokens: Array, cues: Array) -> Array:
         grid = tokens.shape[2], tokens.shape[1]
         return self._network(HEAD_GRAPH, grid, {"tokens": tokens, "cues": cues})(tokens, cues)[0]
+
+    def as_array(self, tokens: Array) -> Array:
+        return tokens
 
     def _network(self, graph: str, grid: Size, inputs: dict[str, Array]) -> Network:
         def weights() -> dict[str, Array]:

@@ -11,6 +11,7 @@ import sys
 import threading
 from collections.abc import Callable, Mapping
 from functools import cache
+from inspect import getfile
 from pathlib import Path
 from typing import Any
 
@@ -19,10 +20,15 @@ import numpy as np
 from depthsight.errors import ModelError
 from depthsight.files import whole_file
 from depthsight.frame import Array
+from depthsight.model.backbone import positions
 from depthsight.model.cache import cache_folder, digest
 from depthsight.model.int8 import INPUT_LEVELS, quantise_layer
+from depthsight.model.weights import for_grid
 
 Weights = Mapping[str, Array]
+
+COMPILED_BY = (Path(__file__), *(Path(getfile(f)) for f in (quantise_layer, for_grid, positions)))
+"""The source that decides a compiled graph's numbers; a change in it makes the cache stale."""
 
 INT8_IS_NATIVE = platform.machine().lower() in ("x86_64", "amd64")
 """On Arm, OpenVINO mostly imitates int8 in floating point, which is slower than plain float."""
@@ -94,8 +100,7 @@ def compile_graph(
         cpu = [
             core.get_property("CPU", p) for p in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")
         ]
-        code = sorted(Path(__file__).parent.glob("*.py"))
-        name = digest(cache_key, graph, dict(shapes), openvino().__version__, cpu, *code)
+        name = digest(cache_key, graph, dict(shapes), openvino().__version__, cpu, *COMPILED_BY)
         blob = cache_folder() / "compiled" / f"{name}.blob"
         with contextlib.suppress(OSError, RuntimeError):
             return Network(core.import_model(io.BytesIO(blob.read_bytes()), "CPU", config))

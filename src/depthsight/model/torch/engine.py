@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from depthsight.frame import Array
+from depthsight.model.tokens import TokenEngine
 from depthsight.model.torch.device import torch_device
 from depthsight.model.torch.token_net import TokenNet
 from depthsight.model.weights import ModelWeights
@@ -15,12 +16,13 @@ from depthsight.model.weights import ModelWeights
 Step = Callable[..., tuple[Tensor, ...]]
 
 
-class TorchEngine:
-    """A `model.openvino.engine.Engine` on the device, and in the precision, of its network."""
+class TorchEngine(TokenEngine[Tensor]):
+    """Runs on the device, and in the precision, of its network."""
 
     batch = 16
 
     def __init__(self, net: TokenNet, *, replay: bool = False) -> None:
+        super().__init__(net.shape.tokens)
         self.net = net
         self._encode: Step = _Replay(self._run_encoder) if replay else self._run_encoder
         self._decode: Step = _Replay(self._run_head) if replay else self._run_head
@@ -35,6 +37,9 @@ class TorchEngine:
     @torch.no_grad()
     def decode(self, tokens: Tensor, cues: Array) -> Array:
         return self._decode(tokens, torch.from_numpy(cues).to(tokens.device))[0].cpu().numpy()
+
+    def as_array(self, tokens: Tensor) -> Array:
+        return tokens.cpu().numpy()
 
     def _run_encoder(self, pictures: Tensor) -> tuple[Tensor, ...]:
         tokens, probe = self.net.encode(pictures)

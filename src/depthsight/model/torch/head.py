@@ -1,31 +1,12 @@
 """The head: joins the backbone's tokens with colour and geometry, and sharpens them fourfold."""
 
-from dataclasses import dataclass
-from typing import Literal
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from depthsight.model.inputs import COLOUR_CUES, CUES, DEPTH_CUES
+from depthsight.model.preprocessing import HeadShape
 from depthsight.model.torch.edges import FollowEdges
-
-
-@dataclass(frozen=True)
-class HeadShape:
-    """The choices in a head.
-
-    Attributes:
-        widths: channels at 1, 2 and 4 times the grid of patches.
-        cues: which cues it reads; the others are for showing what each adds.
-        joint: its first layer reads colour and geometry together, not in two halves.
-        edge_passes: of `FollowEdges` over its scores, outside training.
-    """
-
-    widths: tuple[int, int, int] = (192, 80, 48)
-    cues: Literal["all", "no height", "colour"] = "all"
-    joint: bool = True
-    edge_passes: int = 0
 
 
 def _conv(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:

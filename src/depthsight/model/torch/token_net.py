@@ -1,7 +1,6 @@
 """A token model in PyTorch: the encoder with its probe, and the head."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,36 +10,12 @@ from torch.nn import functional
 
 from depthsight.frame import Array, Size
 from depthsight.model.backbone import PATCH, Backbone, positions
-from depthsight.model.card import Card
 from depthsight.model.inputs import CUE_SCALE, CUES
+from depthsight.model.preprocessing import HeadShape, NetShape
 from depthsight.model.torch.graph import save_graph
-from depthsight.model.torch.head import Head, HeadShape
+from depthsight.model.torch.head import Head
 from depthsight.model.torch.vit import Vit
 from depthsight.model.weights import ENCODER_GRAPH, HEAD_GRAPH, ModelWeights
-
-
-@dataclass(frozen=True)
-class NetShape:
-    """A token model's size; a card keeps it as its `preprocessing`.
-
-    Attributes:
-        tokens: about how many patches a frame is cut into.
-        taps: the blocks, counted from 1, whose outputs the head reads. Later ones are not run.
-    """
-
-    tokens: int
-    taps: tuple[int, ...]
-    head: HeadShape = field(default_factory=HeadShape)
-
-    @classmethod
-    def of(cls, card: Card) -> "NetShape":
-        """The shape that a card states."""
-        stated = card.preprocessing
-        return cls(stated["tokens"], tuple(stated["taps"]), HeadShape(**stated["head"]))
-
-    def as_preprocessing(self) -> dict[str, Any]:
-        """The inverse of `of`."""
-        return asdict(self)
 
 
 class Encoder(nn.Module):
@@ -77,7 +52,7 @@ class TokenNet(nn.Module):
     @classmethod
     def load(cls, weights: ModelWeights) -> "TokenNet":
         """The network of a model folder, with its adapters merged."""
-        net = cls(weights.backbone, NetShape.of(weights.card), len(weights.card.class_names) - 1)
+        net = cls(weights.backbone, weights.shape, len(weights.card.class_names) - 1)
         net.fill_encoder(weights.encoder())
         fill(net.head, weights.head())
         return net.eval()
@@ -88,7 +63,7 @@ class TokenNet(nn.Module):
         self._position_table = weights["vit.pos_embed"]
 
     def encode(self, picture: Tensor) -> tuple[Tensor, Tensor]:
-        """Tokens and probe, as `model.openvino.engine.Engine.encode` describes them."""
+        """Tokens and probe, as `TokenEngine.encode` describes them."""
         grid, like = (picture.shape[2] // PATCH, picture.shape[1] // PATCH), self.encoder.vit.prefix
         key = grid, like.device, like.dtype
         if key not in self._positions:

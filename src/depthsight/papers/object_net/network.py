@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from depthsight.frame import Array
-from depthsight.model.card import read_tensors
+from depthsight.model.folder import read_tensors
 from depthsight.objects.classifier import SIDE
 
 MAPS = 64

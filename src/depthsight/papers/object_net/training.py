@@ -15,7 +15,8 @@ from torch.nn import functional
 
 from depthsight.errors import InputError
 from depthsight.frame import Array
-from depthsight.model.card import CARD, Card, write_tensors
+from depthsight.model.card import Card
+from depthsight.model.preprocessing import CropInputs
 from depthsight.model.torch.graph import save_graph
 from depthsight.objects.classifier import CHANNELS, GRAPH, METRES_A_LEVEL, SIDE
 from depthsight.papers.object_net.network import HIDDEN, ObjectNet
@@ -23,7 +24,7 @@ from depthsight.papers.object_net.protocols import Protocol, choose_protocol
 from depthsight.papers.object_net.scores import SEEN, Examples, score
 from depthsight.papers.object_net.views import View, fingerprints, list_views
 from depthsight.training.loop import Batch, History, Schedule, fit, processes
-from depthsight.training.publishing import CHECKPOINT, finish, refuse_existing
+from depthsight.training.publishing import CHECKPOINT, publishing, refuse_existing
 
 _SCORING_BATCH = 256
 
@@ -107,11 +108,10 @@ def train_objects(
     if not team.is_main_process:
         return None
     card = _card(out.resolve().name, data, recipe, net, history)
-    (out / CARD).unlink(missing_ok=True)
     example = {"views": torch.zeros(1, len(net.mean), SIDE, SIDE)}
-    save_graph(net.cpu(), example, ["logits"], out / GRAPH, {"views": [0]})
-    write_tensors(out, {k: v.numpy() for k, v in net.state_dict().items()} | {SEEN: seen})
-    finish(out, card, history)
+    tensors = {k: v.numpy() for k, v in net.cpu().state_dict().items()} | {SEEN: seen}
+    with publishing(out, card, tensors, history) as staged:
+        save_graph(net, example, ["logits"], staged / GRAPH, {"views": [0]})
     return card
 
 
@@ -214,9 +214,8 @@ def _card(
         scores["test"] = score_network(net, data.test, data.names)
     return Card(
         name,
-        "objects",
         ("void", *data.names),
-        preprocessing={"inputs": recipe.inputs, "side": SIDE, "metres_a_level": METRES_A_LEVEL},
+        CropInputs(recipe.inputs, SIDE, METRES_A_LEVEL),
         recipe=asdict(recipe)
         | {"protocol": asdict(data.protocol), "views": len(data.train.labels)},
         scores=scores,

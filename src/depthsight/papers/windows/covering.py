@@ -10,8 +10,9 @@ import cv2
 import numpy as np
 
 from depthsight.frame import Array, Size
+from depthsight.model.preprocessing import MAPS, WindowSettings
 from depthsight.papers.windows.maps import PAPER_FOCAL, FrameMaps
-from depthsight.papers.windows.settings import INPUT_SIDE, MAPS, OUTPUT_SIDE, WindowSettings
+from depthsight.papers.windows.settings import INPUT_SIDE, OUTPUT_SIDE
 
 WindowNetwork = Callable[[Array], Array]
 """From (N, scales, 64, 64, 8) windows to (N, 16, 16, classes) probabilities."""

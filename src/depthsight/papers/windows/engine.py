@@ -1,5 +1,6 @@
-"""The 2015 method as a `Segmenter`."""
+"""The 2015 method as an `Engine`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -7,19 +8,23 @@ import numpy as np
 from depthsight.errors import ModelError
 from depthsight.frame import Array, Frame, Size
 from depthsight.geometry.floor import Mount
-from depthsight.model.card import Card, read_tensors
+from depthsight.model.card import Card
+from depthsight.model.engine import Prediction
+from depthsight.model.folder import read_tensors
 from depthsight.model.openvino.runtime import compile_graph
-from depthsight.model.prediction import Prediction
+from depthsight.model.preprocessing import MAPS, WindowSettings
 from depthsight.model.units import check_units
 from depthsight.papers.windows.covering import WindowNetwork, window_probabilities
 from depthsight.papers.windows.maps import frame_maps
-from depthsight.papers.windows.settings import GRAPH, INPUT_SIDE, MAPS, WindowSettings
+from depthsight.papers.windows.settings import GRAPH, INPUT_SIDE
 from depthsight.papers.windows.smoothing import Smoother
 from depthsight.papers.windows.superpixels import superpixel_graph
 
 
-class WindowSegmenter:
+class WindowEngine:
     """Scores a frame by covering windows. `network` takes the place of the folder's graph."""
+
+    batch = 1
 
     def __init__(
         self,
@@ -29,19 +34,21 @@ class WindowSegmenter:
         network: WindowNetwork | None = None,
     ) -> None:
         tensors = read_tensors(folder)
+        self.settings = card.needs(WindowSettings)
         try:
-            self.settings = WindowSettings(**card.preprocessing)
             self.bias, self.sharpness = tensors["class_bias"], tensors["sharpness"]
             smooths = self.settings.smoothing != "none"
             self.smoother = Smoother.from_tensors(tensors) if smooths else None
-        except (KeyError, TypeError) as error:
+        except KeyError as error:
             raise ModelError(
                 f"{folder}: its card and tensors do not match ({error}); copy the model again."
             ) from error
         self.network = network or _openvino_network(folder, tensors, self.settings, threads)
 
-    def predict(self, frame: Frame, mount: Mount) -> Prediction:
-        """Score one frame."""
+    def predict(self, frames: Sequence[Frame], mount: Mount) -> list[Prediction]:
+        return [self._predict(frame, mount) for frame in frames]
+
+    def _predict(self, frame: Frame, mount: Mount) -> Prediction:
         maps = frame_maps(frame, self.settings.height, mount)
         if maps.measured is not None:
             check_units(frame, maps.measured, None, maps.floor)
@@ -51,7 +58,7 @@ class WindowSegmenter:
         else:
             segments, graph = superpixel_graph(maps, probabilities)
             scores = (self.sharpness * self.smoother.scores(graph, self.bias)).take(segments, 0)
-        return Prediction(scores, maps.floor, _in_frame(windows, maps.size, frame.size))
+        return Prediction(scores, maps.floor, windows=_in_frame(windows, maps.size, frame.size))
 
 
 def log_odds(probabilities: Array) -> Array:

@@ -1,5 +1,6 @@
 """From a frame to the eight maps that windows are cut from. Training and inference share this."""
 
+import math
 from dataclasses import dataclass
 
 import cv2
@@ -8,9 +9,10 @@ import numpy as np
 from depthsight.frame import Array, Camera, Frame, Size
 from depthsight.geometry.floor import Floor, Mount, find_floor
 from depthsight.geometry.points import Surface, resize_nearest, unproject
+from depthsight.model.preprocessing import MAPS, HeightSource, WindowSettings
 from depthsight.papers.windows.height import cluster_height, floor_height
 from depthsight.papers.windows.hod import kinect_like_hod
-from depthsight.papers.windows.settings import HEIGHT, HOD, MAPS, HeightSource, WindowSettings
+from depthsight.papers.windows.settings import HEIGHT, HOD
 
 PAPER_FOCAL = 519.0
 """Pixels, in the 640x480 pictures to which the published window sides belong."""

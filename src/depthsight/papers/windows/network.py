@@ -8,10 +8,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from depthsight.frame import Array
-from depthsight.model.card import Card, read_tensors
+from depthsight.model.card import Card
+from depthsight.model.folder import read_tensors
+from depthsight.model.preprocessing import MAPS, WindowSettings
 from depthsight.model.torch.device import torch_device
 from depthsight.papers.windows.covering import WindowNetwork
-from depthsight.papers.windows.settings import MAPS, OUTPUT_SIDE, WindowSettings
+from depthsight.papers.windows.settings import OUTPUT_SIDE
 
 _WIDTH = 32
 _ROUND_BATCH = 32  # cuDNN plans anew for every batch size that it meets
@@ -96,7 +98,7 @@ class Probabilities(nn.Module):
 def torch_network(folder: Path, device: str) -> WindowNetwork:
     """The network of a model folder, run by PyTorch."""
     card, tensors = Card.read(folder), read_tensors(folder)
-    scales = WindowSettings(**card.preprocessing).scales
+    scales = card.needs(WindowSettings).scales
     module = Probabilities(WindowNet(len(card.class_names) - 1, scales))
     module.load_state_dict({name: torch.tensor(tensors[name]) for name in module.state_dict()})
     return module.to(torch_device(device)).eval().run

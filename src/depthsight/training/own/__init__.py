@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -20,18 +20,19 @@ from depthsight.evaluation.segmentation import evaluate
 from depthsight.frame import Array
 from depthsight.io.read import CameraSpec
 from depthsight.model.cache import digest
-from depthsight.model.card import CARD, TENSORS, Card, find_model, write_tensors
+from depthsight.model.card import Card
+from depthsight.model.folder import TENSORS, find_model
 from depthsight.model.inputs import choose_grid
 from depthsight.model.loading import load
-from depthsight.model.tokens import TokenSegmenter
+from depthsight.model.tokens import TokenEngine
 from depthsight.model.torch.head import Head
-from depthsight.model.torch.token_net import NetShape, save_head_graph
+from depthsight.model.torch.token_net import save_head_graph
 from depthsight.model.weights import ENCODER_GRAPH, ModelWeights
 from depthsight.training.loop import History, processes
 from depthsight.training.own.features import FeatureCache
 from depthsight.training.own.frames import TrainingFrames, select_frames
 from depthsight.training.own.head import OwnRecipe, train_head
-from depthsight.training.publishing import CHECKPOINT, finish, refuse_existing
+from depthsight.training.publishing import CHECKPOINT, publishing, refuse_existing
 from depthsight.viz.pictures import save_picture
 from depthsight.viz.plots import line_plot
 
@@ -110,19 +111,16 @@ def teach(
     )
     team.wait_for_everyone()
     if team.is_main_process:
-        staged, card = (
-            work / "model",
-            _card(out.resolve().name, dataset, frames, start.card, recipe),
-        )
-        _write_model(staged, card, head, start)
-        save_picture(staged / CURVES, _curves(history))
-        if frames.validation:
-            model = load(staged, threads=torch.get_num_threads(), backbone=start.backbone_folder)
-            result = evaluate(model, dataset, frames.validation)
-            reports.save_confusion_plots(result, staged, f"{card.name} on its validation frames")
-            card = replace(card, scores={"validation": reports.as_record(result)})
-            report(f"On the validation frames:\n{reports.as_text(result)}")
-        _publish(staged, out, card, history)
+        card = _card(out.resolve().name, dataset, frames, start.card, recipe)
+        with publishing(out, card, _tensors(head, start), history) as folder:
+            shutil.copyfile(start.folder / ENCODER_GRAPH, folder / ENCODER_GRAPH)
+            save_head_graph(
+                head.project.in_channels, len(dataset.classes), start.shape.head, folder
+            )
+            save_picture(folder / CURVES, _curves(history))
+            if frames.validation:
+                report(_validate(folder, dataset, frames.validation, start.backbone_folder))
+        shutil.rmtree(out / UNFINISHED)
     team.wait_for_everyone()
 
 
@@ -139,10 +137,10 @@ def _encode(
     place = str(team.device) if team.device.type == "cuda" else "cpu"
     threads = torch.get_num_threads()
     model = load(start.folder, device=place, threads=threads, backbone=start.backbone_folder)
-    segmenter = cast(TokenSegmenter, model.segmenter)
-    check_unit(dataset, frames.train, segmenter)
+    engine = cast(TokenEngine[Any], model.engine)
+    check_unit(dataset, frames.train, engine)
     grid, views = (
-        choose_grid(frames.size, segmenter.tokens),
+        choose_grid(frames.size, engine.tokens),
         recipe.views_a_frame(len(frames.train)),
     )
     watched = frames.validation[:: len(frames.validation) // (_CURVE_FRAMES + 1) + 1]
@@ -151,7 +149,7 @@ def _encode(
         FeatureCache(work / "validation", watched, grid, 0),
     )
     for cache in caches:
-        cache.fill(dataset, segmenter, slice(team.process_index, None, team.num_processes))
+        cache.fill(dataset, engine, slice(team.process_index, None, team.num_processes))
     team.wait_for_everyone()
     return caches
 
@@ -177,14 +175,21 @@ def _card(
     )
 
 
-def _write_model(folder: Path, card: Card, head: Head, start: ModelWeights) -> None:
+def _tensors(head: Head, start: ModelWeights) -> dict[str, Array]:
     """The encoder keeps its tensors, and with them the ranges that make it int8."""
     trained = {f"head.{k}": v.detach().half().cpu().numpy() for k, v in head.state_dict().items()}
-    write_tensors(folder, load_file(start.folder / TENSORS) | trained)
-    shutil.copyfile(start.folder / ENCODER_GRAPH, folder / ENCODER_GRAPH)
-    classes = len(card.class_names) - 1
-    save_head_graph(head.project.in_channels, classes, NetShape.of(card).head, folder)
-    card.write(folder)
+    return load_file(start.folder / TENSORS) | trained
+
+
+def _validate(
+    folder: Path, dataset: StoredDataset, names: tuple[str, ...], backbone: str | Path | None
+) -> str:
+    """Score the model as users will run it, and put the scores in its card and its folder."""
+    model = load(folder, threads=torch.get_num_threads(), backbone=backbone)
+    card, result = model.card, evaluate(model, dataset, names)
+    reports.save_confusion_plots(result, folder, f"{card.name} on its validation frames")
+    replace(card, scores={"validation": reports.as_record(result), **card.scores}).write(folder)
+    return f"On the validation frames:\n{reports.as_text(result)}"
 
 
 def _curves(history: History) -> Array:
@@ -195,13 +200,3 @@ def _curves(history: History) -> Array:
         if key in history[0]
     ]
     return np.hstack(plots)
-
-
-def _publish(staged: Path, out: Path, card: Card, history: History) -> None:
-    """An older model stays whole until now, and never mixes with the new one under a card."""
-    (out / CARD).unlink(missing_ok=True)
-    for path in staged.iterdir():
-        if path.name != CARD and not path.name.startswith("."):
-            path.replace(out / path.name)
-    finish(out, card, history)
-    shutil.rmtree(out / UNFINISHED)

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -22,7 +23,7 @@ from depthsight.geometry.floor import Mount
 from depthsight.geometry.points import resize_nearest
 from depthsight.model import inputs
 from depthsight.model.backbone import PATCH
-from depthsight.model.tokens import TokenSegmenter, observe
+from depthsight.model.tokens import TokenEngine, observe
 from depthsight.training.augment import Viewpoint, relight, wear
 from depthsight.training.loop import Batch
 
@@ -49,16 +50,16 @@ class FeatureCache:
     def __len__(self) -> int:
         return len(self.names) * max(1, self.views)
 
-    def fill(self, dataset: Dataset, segmenter: TokenSegmenter, share: slice) -> None:
+    def fill(self, dataset: Dataset, engine: TokenEngine[Any], share: slice) -> None:
         """Encode this process's share of the frames, unless an earlier run has."""
         paths = {name: self._path(index) for index, name in enumerate(self.names)}
         todo = [name for name in self.names[share] if not paths[name].exists()]
 
         def shoot(name: str) -> list[_Shot]:
-            return self._shots(dataset.read(name), segmenter)
+            return self._shots(dataset.read(name), engine)
 
         for done, shots in enumerate(read_all(shoot, todo, "Encoding")):
-            rows = [_encode(segmenter, *shot) for shot in shots]
+            rows = [_encode(engine, *shot) for shot in shots]
             path = paths[todo[done]]
             with whole_file(path) as partial:
                 save_file({key: np.stack([row[key] for row in rows]) for key in rows[0]}, partial)
@@ -77,9 +78,9 @@ class FeatureCache:
     def _path(self, index: int) -> Path:
         return self.folder / f"{index}.safetensors"
 
-    def _shots(self, sample: Sample, segmenter: TokenSegmenter) -> list[_Shot]:
+    def _shots(self, sample: Sample, engine: TokenEngine[Any]) -> list[_Shot]:
         if not self.views:
-            picture = segmenter.picture(sample.frame)
+            picture = engine.picture(sample.frame)
             size = inputs.cue_size((picture.shape[1] // PATCH, picture.shape[0] // PATCH))
             return [(sample.frame, picture, resize_nearest(sample.labels, size))]
         rng = np.random.default_rng([self.seed, zlib.crc32(sample.frame.name.encode())])
@@ -114,11 +115,11 @@ def _random_shot(sample: Sample, grid: Size, rng: np.random.Generator) -> _Shot:
 
 
 def _encode(
-    segmenter: TokenSegmenter, frame: Frame, picture: Array, labels: Array
+    engine: TokenEngine[Any], frame: Frame, picture: Array, labels: Array
 ) -> dict[str, Array]:
-    tokens, probe = segmenter.engine.encode(picture[None])
+    tokens, probe = engine.encode(picture[None])
     return {
-        "tokens": torch.as_tensor(tokens)[0].half().cpu().numpy(),
+        "tokens": engine.as_array(tokens)[0].astype(np.float16),
         "cues": observe(frame, picture, probe[0], Mount())[0].astype(np.float16),
         "labels": labels,
     }

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from depthsight.evaluation.metrics import Confusion
 from depthsight.frame import Array
 from depthsight.model.torch.head import Head
-from depthsight.model.torch.token_net import NetShape, fill
+from depthsight.model.torch.token_net import fill
 from depthsight.model.weights import ModelWeights
 from depthsight.training import losses
 from depthsight.training.loop import Batch, History, Schedule, fit, processes
@@ -123,7 +123,7 @@ def _starting_head(start: ModelWeights, train: FeatureCache, pixels: Array) -> H
     """Each new class starts as the mixture of the old ones that the head sees on its pixels."""
     tensors = start.head()
     old_count = len(start.card.class_names) - 1
-    head = Head(tensors["project.weight"].shape[1], old_count, NetShape.of(start.card).head)
+    head = Head(tensors["project.weight"].shape[1], old_count, start.shape.head)
     fill(head, tensors)
     seen = torch.ones(len(pixels) + 1, old_count)
     for index in range(0, len(train), math.ceil(len(train) / _VIEWS_TO_START)):

@@ -3,8 +3,7 @@
 from dataclasses import dataclass, replace
 
 from depthsight.model.backbone import LARGE, SMALL, Backbone
-from depthsight.model.torch.head import HeadShape
-from depthsight.model.torch.token_net import NetShape
+from depthsight.model.preprocessing import HeadShape, NetShape
 from depthsight.training.loop import Schedule
 
 

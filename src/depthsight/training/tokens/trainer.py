@@ -14,15 +14,15 @@ from depthsight.errors import InputError
 from depthsight.evaluation.metrics import Confusion
 from depthsight.frame import Array
 from depthsight.model.cache import digest
-from depthsight.model.card import Card, find_model, write_tensors
-from depthsight.model.loading import Model
-from depthsight.model.tokens import TokenSegmenter
+from depthsight.model.card import Card
+from depthsight.model.folder import find_model
+from depthsight.model.model import Model
 from depthsight.model.torch.engine import TorchEngine
 from depthsight.model.torch.token_net import TokenNet, save_graphs
 from depthsight.model.weights import ModelWeights, vit_weights
 from depthsight.training import losses
 from depthsight.training.loop import History, fit, processes
-from depthsight.training.publishing import CHECKPOINT, finish, refuse_existing
+from depthsight.training.publishing import CHECKPOINT, publishing, refuse_existing
 from depthsight.training.tokens.batches import TokenBatches
 from depthsight.training.tokens.calibrate import calibrate
 from depthsight.training.tokens.loss import Student, TokenLoss
@@ -62,15 +62,14 @@ def train_tokens(
     net.fill_encoder(vit_weights(recipe.backbone, backbone))
     card = Card(
         name,
-        "tokens",
         dataset.classes.names,
+        recipe.shape,
         dataset.coarser,
-        recipe.shape.as_preprocessing(),
-        asdict(recipe.backbone),
+        recipe.backbone,
         {k: v for k, v in asdict(recipe).items() if k not in ("backbone", "shape")},
         licence=LICENCE,
     )
-    model = Model(card, TokenSegmenter(card, TorchEngine(net)), dataset.classes)
+    model = Model(card, TorchEngine(net), dataset.classes)
 
     def validate(_: nn.Module) -> float:
         confusion = Confusion(len(dataset.classes))
@@ -95,10 +94,9 @@ def train_tokens(
         trained = {
             k: p.detach().cpu().numpy() for k, p in net.named_parameters() if p.requires_grad
         }
-        tensors = trained | calibrate(net, pictures)
-        write_tensors(out, {name: value.astype(np.float16) for name, value in tensors.items()})
-        save_graphs(recipe.backbone, recipe.shape, len(dataset.classes), out)
-        finish(out, card, history)
+        tensors = {k: v.astype(np.float16) for k, v in (trained | calibrate(net, pictures)).items()}
+        with publishing(out, card, tensors, history) as folder:
+            save_graphs(recipe.backbone, recipe.shape, len(dataset.classes), folder)
     return history
 
 

@@ -5,9 +5,10 @@ import torch
 
 from depthsight.frame import Frame
 from depthsight.geometry.points import resize_nearest
+from depthsight.model.preprocessing import WindowSettings
 from depthsight.papers.windows.covering import cut, pyramid, radial_weight
 from depthsight.papers.windows.maps import frame_maps
-from depthsight.papers.windows.settings import HOD, WindowSettings
+from depthsight.papers.windows.settings import HOD
 from depthsight.papers.windows.training.batches import (
     Augmentation,
     Example,

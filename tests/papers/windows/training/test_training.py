@@ -9,7 +9,8 @@ import torch
 import depthsight as ds
 from depthsight.datasets.open import open_dataset
 from depthsight.errors import InputError
-from depthsight.model.card import Card, read_tensors
+from depthsight.model.card import Card
+from depthsight.model.folder import read_tensors
 from depthsight.papers.windows.network import WindowNet, _centre
 from depthsight.papers.windows.training import network, published
 from depthsight.papers.windows.training.network import new_network

@@ -11,16 +11,10 @@ from torch.nn import functional
 
 from depthsight.frame import Array
 from depthsight.geometry.points import resize_nearest
+from depthsight.model.preprocessing import MAPS, WindowSettings
 from depthsight.papers.windows.covering import pyramid, radial_weight, window_sides
 from depthsight.papers.windows.maps import FrameMaps
-from depthsight.papers.windows.settings import (
-    HEIGHT,
-    HOD,
-    INPUT_SIDE,
-    MAPS,
-    OUTPUT_SIDE,
-    WindowSettings,
-)
+from depthsight.papers.windows.settings import HEIGHT, HOD, INPUT_SIDE, OUTPUT_SIDE
 from depthsight.training.loop import Batch
 
 _MAX_TURN = math.radians(5)

@@ -12,8 +12,8 @@ from torch.backends import cudnn
 from torch.nn import functional
 
 from depthsight.frame import Array
+from depthsight.model.preprocessing import WindowSettings
 from depthsight.papers.windows.network import WindowNet
-from depthsight.papers.windows.settings import WindowSettings
 from depthsight.papers.windows.training.batches import (
     Augmentation,
     Example,

@@ -44,7 +44,7 @@ def train_paper(
     if classes is None and len(PUBLISHED_CLASSES) in map(len, dataset.coarser):
         dataset = opened(len(PUBLISHED_CLASSES))
     recipes = {name: r.lasting(steps) if steps else r for name, r in WINDOW_RECIPES.items()}
-    check_unit(dataset, dataset.train, load("paper").segmenter)
+    check_unit(dataset, dataset.train, load("paper").engine)
     if recipe == TABLE:
         _train_table(dataset, recipes, out, device, overwrite)
     else:

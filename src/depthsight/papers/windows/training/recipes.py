@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from depthsight.papers.windows.settings import WindowSettings
+from depthsight.model.preprocessing import WindowSettings
 from depthsight.papers.windows.training.batches import Augmentation
 from depthsight.papers.windows.training.network import WindowRecipe
 from depthsight.training.loop import Schedule

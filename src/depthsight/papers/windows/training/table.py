@@ -30,7 +30,7 @@ def score_model(
     record = as_record(evaluate(model, dataset))
     scores = {key: record[key] for key in ("frames", "class_accuracy", "pixel_accuracy", "miou")}
     scores["per_class"] = {name: row["accuracy"] for name, row in record["per_class"].items()}
-    card = replace(model.card, scores=model.card.scores | {"test": scores})
+    card = replace(model.card, scores={**model.card.scores, "test": scores})
     card.write(folder)
     return card
 

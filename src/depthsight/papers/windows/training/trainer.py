@@ -16,21 +16,22 @@ from depthsight.evaluation.metrics import Confusion
 from depthsight.frame import Array
 from depthsight.geometry.points import resize_nearest
 from depthsight.model.cache import digest
-from depthsight.model.card import Card, write_tensors
+from depthsight.model.card import Card
+from depthsight.model.preprocessing import MAPS, HeightSource, WindowSettings
 from depthsight.model.torch.graph import save_graph
 from depthsight.papers.windows.covering import window_probabilities
 from depthsight.papers.windows.engine import log_odds
 from depthsight.papers.windows.maps import frame_maps
 from depthsight.papers.windows.network import Probabilities, WindowNet
-from depthsight.papers.windows.settings import GRAPH, INPUT_SIDE, MAPS, HeightSource, WindowSettings
+from depthsight.papers.windows.settings import GRAPH, INPUT_SIDE
 from depthsight.papers.windows.superpixels import superpixel_graph
 from depthsight.papers.windows.training.batches import Example, class_shares
 from depthsight.papers.windows.training.network import WindowRecipe, train_network
 from depthsight.papers.windows.training.smoothing import LabelledGraph, fit_crf, fit_svm, tune
 from depthsight.progress import track
 from depthsight.threads import threaded
-from depthsight.training.loop import processes
-from depthsight.training.publishing import CHECKPOINT, finish
+from depthsight.training.loop import History, processes
+from depthsight.training.publishing import CHECKPOINT, publishing
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -84,19 +85,17 @@ class WindowTrainer:
         else:
             tensors, confusion = self._smooth(recipe, predict, shares)
         if processes(self.device).is_main_process:
-            _save_network(net, tensors, out)
             scores = {key: getattr(confusion, key) for key in ("class_accuracy", "pixel_accuracy")}
             card = Card(
                 name,
-                "windows",
                 classes.names,
+                settings,
                 self.dataset.coarser,
-                asdict(settings),
                 recipe={k: v for k, v in asdict(recipe).items() if k != "settings"},
                 scores={"validation": scores} if self._validates and confusion.pixels.any() else {},
                 licence=LICENCE,
             )
-            finish(out, card, history)
+            _publish(net, tensors, card, history, out)
 
     def examples(self, height: HeightSource) -> list[Example]:
         """The maps of `names`. Those with the floor's height also serve a model without height."""
@@ -158,9 +157,13 @@ def _tune_pixels(
     return tune(lambda bias: scores + bias, truth == np.arange(1, len(shares) + 1), shares)
 
 
-def _save_network(net: WindowNet, tensors: dict[str, Array], out: Path) -> None:
+def _publish(
+    net: WindowNet, tensors: dict[str, Array], card: Card, history: History, out: Path
+) -> None:
     module = Probabilities(net).cpu()
     weights = {name: value.half().numpy() for name, value in module.state_dict().items()}
-    write_tensors(out, weights | tensors)
     example = torch.zeros(2, len(net.scales), INPUT_SIDE, INPUT_SIDE, MAPS)
-    save_graph(module, {"windows": example}, ["probabilities"], out / GRAPH, {"windows": [0]})
+    with publishing(out, card, weights | tensors, history) as folder:
+        save_graph(
+            module, {"windows": example}, ["probabilities"], folder / GRAPH, {"windows": [0]}
+        )

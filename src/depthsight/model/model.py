@@ -1,0 +1,71 @@
+"""Running a loaded model on frames."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+from depthsight.errors import InputError
+from depthsight.frame import Array, Frame
+from depthsight.geometry.floor import Mount
+from depthsight.model import labels
+from depthsight.model.card import Card, ClassSet
+from depthsight.model.engine import Engine, Prediction
+from depthsight.objects.instances import RuleFinder
+from depthsight.scene import Scene
+from depthsight.threads import batches, each
+
+
+class Model:
+    """An engine with a chosen set of classes. Get one from `load`."""
+
+    def __init__(self, card: Card, engine: Engine, classes: ClassSet) -> None:
+        self.card, self.engine, self.classes = card, engine, classes
+        self.finder = RuleFinder()
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        """`class_names[id]` names a class; entry 0 is "void"."""
+        return self.classes.names
+
+    def segment(
+        self,
+        frame: Frame,
+        *,
+        camera_height: float | None = None,
+        up: Sequence[float] | Array | None = None,
+    ) -> Scene:
+        """Label one frame. `camera_height` (metres) and `up` override the floor estimate."""
+        return next(self.segment_many([frame], camera_height=camera_height, up=up))
+
+    def segment_many(
+        self,
+        frames: Iterable[Frame],
+        *,
+        camera_height: float | None = None,
+        up: Sequence[float] | Array | None = None,
+    ) -> Iterator[Scene]:
+        """Label frames in order. On CUDA they go in batches, so it reads some frames ahead."""
+        mount = Mount.checked(camera_height, up)
+        for _, alike in groupby(frames, _size):
+            for batch in batches(alike, self.engine.batch):
+                yield from each(self.scene, batch, self.engine.predict(batch, mount))
+
+    def scene(self, frame: Frame, prediction: Prediction, classes: ClassSet | None = None) -> Scene:
+        """The scene of a prediction, in this model's classes or in another of its card's sets."""
+        classes = classes or self.classes
+        scores = labels.group_scores(prediction.scores, classes)
+        return Scene(
+            frame,
+            labels.decide(scores, frame.size),
+            classes.names,
+            prediction.floor,
+            scores,
+            self.finder,
+            prediction.features,
+            prediction.windows,
+        )
+
+
+def _size(frame: Frame) -> tuple[int, int]:
+    if not isinstance(frame, Frame):
+        raise InputError(f"Got a {type(frame).__name__}; give Frame(rgb, depth, camera).")
+    return frame.size

@@ -1,0 +1,43 @@
+import pickle
+
+import numpy as np
+import pytest
+from rooms import Box, render
+
+import depthsight as ds
+
+LAZY = {"probabilities", "confidence", "height", "objects"}
+
+
+@pytest.fixture(scope="module")
+def frame():
+    return render([Box((0.3, 2.5), (0.8, 0.6, 0.7))], pitch=25).frame
+
+
+@pytest.mark.parametrize(("name", "classes"), [("fast", 40), ("fast", 13), ("paper", 4)])
+def test_probabilities_cover_the_picture_and_agree_with_the_labels(frame, name, classes):
+    scene = ds.load(name, classes=classes).segment(frame)
+    rows, columns, count = scene.probabilities.shape
+    assert (count, scene.probabilities.dtype) == (classes, np.float32)
+    assert scene.probabilities.sum(2) == pytest.approx(1, abs=1e-4)
+    y, x = ((np.arange(n) + 0.5) / n for n in (rows, columns))
+    at_centres = scene.labels[np.ix_((y * 480).astype(int), (x * 640).astype(int))]
+    assert np.mean(scene.probabilities.argmax(2) + 1 == at_centres) > 0.98
+
+
+@pytest.mark.parametrize("name", ["fast", "paper"])
+def test_a_scene_pickles_before_anything_is_computed(frame, name):
+    scene = ds.load(name).segment(frame)
+    copy = pickle.loads(pickle.dumps(scene))
+    assert not LAZY & (vars(scene).keys() | vars(copy).keys())
+    assert np.array_equal(copy.probabilities, scene.probabilities)
+    assert [thing.box for thing in copy.objects] == [thing.box for thing in scene.objects] != []
+
+
+def test_features_stay_those_of_their_own_frame(fast, frame):
+    first = fast.segment(frame).features
+    tokens, cues = first.tokens.copy(), first.cues.copy()
+    fast.segment(render(pitch=5).frame)
+    assert np.array_equal(first.tokens, tokens)
+    assert np.array_equal(first.cues, cues)
+    assert cues.shape[1:] == (8 * tokens.shape[0], 8 * tokens.shape[1])
