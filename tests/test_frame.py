@@ -51,7 +51,7 @@ def test_resizing_keeps_the_middle_and_the_field_of_view(width, height):
 
 def test_a_pose_is_kept_as_a_copy():
     pose = np.array([[0, -1, 0, 1], [1, 0, 0, 2], [0, 0, 1, 3], [0, 0, 0, 1.0]])
-    frame = Frame(np.zeros((2, 2, 3), np.uint8), pose=pose)
+    frame = ds.Frame(np.zeros((2, 2, 3), np.uint8), pose=pose)
     expected, pose[0, 3] = pose.tolist(), 9
     assert frame.pose.tolist() == expected
 
@@ -67,5 +67,5 @@ def test_a_pose_is_kept_as_a_copy():
     ],
 )
 def test_what_is_no_pose_is_refused(pose, cause):
-    with pytest.raises(InputError, match=cause):
-        Frame(np.zeros((2, 2, 3), np.uint8), pose=pose)
+    with pytest.raises(ds.InputError, match=cause):
+        ds.Frame(np.zeros((2, 2, 3), np.uint8), pose=pose)

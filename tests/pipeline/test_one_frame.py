@@ -102,10 +102,8 @@ def test_the_grid_takes_the_robots_height(segment, frames, pair):
 
 def test_a_window_model_also_draws_the_papers_figure(segment, pair, monkeypatch):
     assert "figure" not in segment(*pair, "--json").records[0]["files"]
-    predict, windows = painted.Painted.predict, np.array([[80.0, 60, 40]])
-    monkeypatch.setattr(
-        painted.Painted, "predict", lambda *a: replace(predict(*a), windows=windows)
-    )
+    predict, windows = painted.Painted.paint, np.array([[80.0, 60, 40]])
+    monkeypatch.setattr(painted.Painted, "paint", lambda *a: replace(predict(*a), windows=windows))
     [record] = segment(*pair, "--json", "--overwrite").records
     assert cv2.imread(record["files"]["figure"]).shape[1] > painted.SIZE[0]
 

@@ -57,3 +57,11 @@ def _box_at(yaw: float, points: Array, noise: Array, support: float | None) -> U
     if size[1] > size[0]:
         size, yaw = size[[1, 0, 2]], yaw + _QUARTER
     return UprightBox((low + high) / 2 @ turn, size, -math.remainder(-yaw, math.pi))
+
+
+def level_axes(up: Array) -> Array:
+    """Rows right, forward and up. An object's yaw turns from the first toward the second."""
+    sideways = np.eye(3)[0 if abs(up[0]) < 0.99 else 1]
+    right = sideways - up * (sideways @ up)
+    right /= np.linalg.norm(right)
+    return np.stack([right, np.cross(up, right), up]).astype(np.float32)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from depthsight.frame import Array
+from depthsight.geometry.boxes import level_axes
 from depthsight.geometry.floor import Floor, Mount, find_floor
 from depthsight.geometry.up import estimate_up
 from depthsight.objects.lattice import Lattice
@@ -75,11 +76,3 @@ def _find_up(lattice: Lattice, planes: Planes) -> Array:
     if len(planes.normals) and planes.normals[0, 2] < -0.5:
         return planes.normals[0].astype(np.float64)
     return _LEVEL_CAMERA if rough is None else rough
-
-
-def level_axes(up: Array) -> Array:
-    """Rows right, forward and up. An object's yaw turns from the first toward the second."""
-    sideways = np.eye(3)[0 if abs(up[0]) < 0.99 else 1]
-    right = sideways - up * (sideways @ up)
-    right /= np.linalg.norm(right)
-    return np.stack([right, np.cross(up, right), up]).astype(np.float32)

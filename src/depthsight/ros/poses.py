@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 
 from depthsight.frame import Array
+from depthsight.geometry.boxes import level_axes
 from depthsight.geometry.grid import floor_pose
 from depthsight.geometry.registration import rigid
-from depthsight.objects.upright import level_axes
 
 
 def camera_from_floor(floor: Mapping[str, Any]) -> Array | None:
