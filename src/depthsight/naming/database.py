@@ -16,7 +16,7 @@ from depthsight.progress import track
 
 FILE = "gallery.sqlite"
 FORMAT_VERSION = 1
-_APPLICATION = int.from_bytes(b"dsGa")
+_APPLICATION = int.from_bytes(b"dsGa", "big")
 _PATIENCE = 60.0  # seconds to wait for another writer
 _SCHEMA = [
     # Ids are never used again, so the count and the last id tell whether anything has changed.

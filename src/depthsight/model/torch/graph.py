@@ -25,7 +25,8 @@ def save_graph(
     """
     axes = {name: {i: f"{name}_{i}" for i in free} for name, free in (dynamic or {}).items()}
     buffer = io.BytesIO()
-    with warnings.catch_warnings(action="ignore"), torch.no_grad():
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore")
         torch.onnx.export(
             net.eval(),
             tuple(example.values()),

@@ -31,7 +31,7 @@ class Field:
 
     def score(self, labels: Array) -> float:
         """The total of one labelling."""
-        pairs = self.pairwise[np.arange(len(self.pairwise)), *labels[self.edges]]
+        pairs = self.pairwise[(np.arange(len(self.pairwise)), *labels[self.edges])]
         return float(self.unary[np.arange(len(labels)), labels].sum() + pairs.sum())
 
     def conditional(self, labels: Array) -> Array:
