@@ -24,7 +24,7 @@ from depthsight.geometry.points import resize_nearest
 from depthsight.io.writers.mcap import open_mcap
 from depthsight.pipeline.demo import motorcycle
 from depthsight.pipeline.outputs import encode_outputs
-from depthsight.pipeline.record import describe
+from depthsight.io.writers.record import describe
 from depthsight.pipeline.run import run_files
 from depthsight.pipeline.settings import Settings
 from depthsight.pipeline.sinks import Destination
@@ -117,17 +117,15 @@ def writers(out, model):
     rows, names = {}, model.class_names
     for size in SIZES:
         scene = model.segment(frame_at(size), camera_height=1.08)
-        record = partial(describe, scene, scene.objects, named=False)
-        works = {"record": record} | {
-            kind: partial(encode_outputs, scene, scene.objects, Settings(outputs=(kind,)))
+        works = {"record": partial(describe, scene)} | {
+            kind: partial(encode_outputs, scene, Settings(outputs=(kind,)))
             for kind in ("labels", "overlay", "height", "summary", "ply", "grid")
         }
         with (
-            open_mcap(out / "run.mcap", names, palette(names)) as mcap,
+            open_mcap(out / "run.mcap", palette(names)) as mcap,
             saved_view(out / "run.rrd", names) as rrd,
         ):
-            shown = scene.frame, scene.labels, record()
-            works |= {"mcap": partial(mcap, *shown), "rrd": partial(rrd, *shown)}
+            works |= {"mcap": partial(mcap, scene, describe(scene)), "rrd": partial(rrd, scene)}
             for kind, work in works.items():
                 rows.setdefault(kind, []).append(median_ms(work, 3))
     print(f"{'ms a frame':12}" + "".join(f"{f'{w}x{h}':>11}" for w, h in SIZES))

@@ -54,7 +54,7 @@ def enrol(
     as_json: JsonOption = False,
 ) -> None:
     """Add a view of an object to a gallery: by default, the object nearest the middle."""
-    from depthsight.pipeline.object_view import ViewRequest
+    from depthsight.cli.object_view import ViewRequest
 
     view = ViewRequest(rgb, depth, camera, depth_unit, mask, box, crop).read(
         model, backbone, threads
@@ -84,7 +84,7 @@ def recognise(
     as_json: JsonOption = False,
 ) -> None:
     """Name one object: by default, the one nearest the middle. `segment --gallery` names all."""
-    from depthsight.pipeline.object_view import ViewRequest
+    from depthsight.cli.object_view import ViewRequest
 
     gallery = _open(folder, backbone=backbone, threads=threads)
     view = ViewRequest(rgb, depth, camera, depth_unit, mask, box, crop).read(

@@ -4,15 +4,19 @@ import json
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from depthsight.errors import InputError
 from depthsight.pipeline.job import Job
-from depthsight.pipeline.record import Record
+from depthsight.io.writers.record import DepthRecord, FloorRecord, FrameRecord, ObjectRecord
 
 _MOST_LISTED = 8
+
+
+def say(text: str) -> None:
+    """Print on standard error."""
+    print(text, file=sys.stderr)
 
 
 class Report:
@@ -38,7 +42,7 @@ class Report:
             raise InputError("No frame was found; check the input and the topic options.")
         for note, count in self.notes.items():
             frames = "" if self.in_full else f" ({count} of {self.done} frames)"
-            print(f"note{frames}: {note}", file=sys.stderr)
+            say(f"note{frames}: {note}")
         if not self.in_full and self.done + self.failed > min(self.failed, 1):
             print(self._total(where), file=sys.stderr if self.as_json else sys.stdout)
         return 2 if self.failed else 0
@@ -47,7 +51,7 @@ class Report:
         if job.record is None:
             self.failed += 1
             named = job.pending is None or self.in_full or str(job.error).startswith(job.title)
-            print(f"error: {'' if named else f'{job.title}: '}{job.error}", file=sys.stderr)
+            say(f"error: {'' if named else f'{job.title}: '}{job.error}")
             return
         self.done += 1
         self.resumed += job.resumed
@@ -72,7 +76,7 @@ class Report:
 
 
 @contextmanager
-def _counter(*, shown: bool) -> Iterator[Any]:
+def _counter(*, shown: bool) -> Iterator[Callable[[], None]]:
     """A count of frames on a terminal. A recording's length is not known until its end."""
     if not (shown and sys.stderr.isatty()):
         yield lambda: None
@@ -87,7 +91,7 @@ def _counter(*, shown: bool) -> Iterator[Any]:
         yield lambda: progress.advance(task)
 
 
-def _in_full(record: Record) -> str:
+def _in_full(record: FrameRecord) -> str:
     shares = [f"{name} {share:.0%}" for name, share in record["classes"].items() if share >= 0.01]
     rows = [
         ("frame", "{}, {}x{}".format(record["frame"], *record["size"])),
@@ -104,44 +108,44 @@ def _in_full(record: Record) -> str:
     if record["counts"] is not None:
         rows.append(("named", _counts(record)))
     rows += [("" if i else "files", path) for i, path in enumerate(record["files"].values())]
-    return "\n".join(f"{title:9}{_printable(text)}" for title, text in rows)
+    return "\n".join(f"{title:9}{printable(text)}" for title, text in rows)
 
 
-def _in_brief(record: Record) -> str:
+def _in_brief(record: FrameRecord) -> str:
     parts = [f"floor {_floor(record['floor'])}"]
     if record["objects"] is not None:
         parts.append(f"{len(record['objects'])} objects")
     if record["counts"] is not None:
         parts.append(_counts(record))
-    return _printable(f"{record['frame']}: {'; '.join(parts)}")
+    return printable(f"{record['frame']}: {'; '.join(parts)}")
 
 
-def _depth(depth: Record) -> str:
+def _depth(depth: DepthRecord) -> str:
     if depth["median_m"] is None:
         return "none"
     return f"median {depth['median_m']:.2f} m, {depth['valid_fraction']:.0%} of the pixels"
 
 
-def _floor(floor: Record) -> str:
+def _floor(floor: FloorRecord) -> str:
     seen = "seen" if floor["seen"] else "not seen"
     height = floor["camera_height_m"]
     return seen if height is None else f"{seen}, {height:.2f} m under the camera"
 
 
-def _object(thing: Record) -> str:
+def _object(thing: ObjectRecord) -> str:
     text = thing["class"] if thing["name"] is None else thing["name"]
     if thing["size"] is not None:
         text += ", {:.2f} x {:.2f} x {:.2f} m".format(*thing["size"])
     if thing["position"] is not None:
         text += f", {thing['position'][2]:.2f} m ahead"
-    return str(text)
+    return text
 
 
-def _counts(record: Record) -> str:
-    named = [f"{count} x {name}" for name, count in record["counts"].items()]
+def _counts(record: FrameRecord) -> str:
+    named = [f"{count} x {name}" for name, count in (record["counts"] or {}).items()]
     return ", ".join([*named, f"{record['unknown_objects']} unknown"])
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """A name cannot start a new line or send codes to the terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

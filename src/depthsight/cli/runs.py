@@ -1,14 +1,13 @@
 """`depthsight segment` without its option parsing. Each function returns the exit status."""
 
 import signal
-import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice, takewhile
 from pathlib import Path
 
-from depthsight.cli.report import Report
+from depthsight.cli.report import Report, say
 from depthsight.errors import InputError
 from depthsight.pipeline.job import Job
 from depthsight.pipeline.run import run_files, run_live
@@ -45,12 +44,12 @@ def segment_files(
     report = Report(
         as_json=as_json, in_full=sources.is_one_frame, each_frame=settings.gallery is not None
     )
-    jobs = run_files(sources, Stages(settings), destination, cluster=cluster, limit=limit)
+    jobs = run_files(sources, Stages(settings), destination, cluster=cluster, limit=limit, say=say)
     try:
         with closing(jobs):
             report.follow(jobs)
     except KeyboardInterrupt:
-        print("Interrupted. The same command goes on from here.", file=sys.stderr)
+        say("Interrupted. The same command goes on from here.")
         return _INTERRUPTED
     return report.finish(destination.out)
 

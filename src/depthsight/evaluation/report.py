@@ -2,19 +2,46 @@
 
 import math
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from depthsight.evaluation.segmentation import Evaluation, SetScores
 from depthsight.viz.pictures import save_picture
-from depthsight.viz.plots import confusion_plot
 
 _MEANS = {"miou": "mIoU", "pixel_accuracy": "pixel accuracy", "class_accuracy": "class accuracy"}
 
 
-def as_record(result: Evaluation) -> dict[str, Any]:
+class ClassRecord(TypedDict):
+    iou: float | None
+    accuracy: float | None
+    pixels: int
+
+
+class SetRecord(TypedDict):
+    classes: int
+    miou: float | None
+    pixel_accuracy: float | None
+    class_accuracy: float | None
+    per_class: dict[str, ClassRecord]
+
+
+class FloorScoresRecord(TypedDict):
+    frames: int
+    within_5cm: float | None
+    not_seen: int
+    missed: list[str]
+
+
+class EvaluationRecord(SetRecord, total=False):
+    frames: int
+    class_sets: dict[str, SetRecord]
+    floor: FloorScoresRecord
+    clean: "EvaluationRecord"
+
+
+def as_record(result: Evaluation) -> EvaluationRecord:
     """Per cent, with None for what is undefined. The finest class set is also at the top."""
     floor = result.floor
-    record = {
+    record: EvaluationRecord = {
         "frames": result.frames,
         **_set_record(result.sets[0]),
         "class_sets": {str(len(s.classes)): _set_record(s) for s in result.sets},
@@ -25,7 +52,9 @@ def as_record(result: Evaluation) -> dict[str, Any]:
             "missed": floor.missed,
         },
     }
-    return record | ({"clean": as_record(result.clean)} if result.clean else {})
+    if result.clean:
+        record["clean"] = as_record(result.clean)
+    return record
 
 
 def as_text(result: Evaluation) -> str:
@@ -59,18 +88,22 @@ def means_line(scores: SetScores) -> str:
 
 def save_confusion_plots(result: Evaluation, folder: Path, title: str) -> list[Path]:
     """Write `confusion-N.png` for each set of N classes."""
+    from depthsight.viz.plots import confusion_plot  # matplotlib is slow to import
+
     paths = [folder / f"confusion-{len(scores.classes)}.png" for scores in result.sets]
     for path, scores in zip(paths, result.sets, strict=True):
         save_picture(path, confusion_plot(scores.confusion.matrix, scores.classes.names[1:], title))
     return paths
 
 
-def _set_record(scores: SetScores) -> dict[str, Any]:
+def _set_record(scores: SetScores) -> SetRecord:
     confusion = scores.confusion
     columns = scores.classes.names[1:], confusion.iou, confusion.accuracy, confusion.pixels.tolist()
     return {
         "classes": len(scores.classes),
-        **{key: _number(getattr(confusion, key)) for key in _MEANS},
+        "miou": _number(confusion.miou),
+        "pixel_accuracy": _number(confusion.pixel_accuracy),
+        "class_accuracy": _number(confusion.class_accuracy),
         "per_class": {
             name: {"iou": _number(iou), "accuracy": _number(accuracy), "pixels": pixels}
             for name, iou, accuracy, pixels in zip(*columns, strict=True)

@@ -4,12 +4,11 @@ Workers read the inputs and send back the files' content. Only the client writes
 Dask runs again after losing a worker cannot write a frame twice.
 """
 
-import sys
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from depthsight.errors import InputError, ModelError, needs_extra
@@ -25,18 +24,21 @@ _RECOUNT = 64  # tasks between two looks at the cluster's size
 _network = threading.Lock()
 
 
-def on_cluster(address: str, stages: Stages, jobs: Iterable[Job]) -> Iterator[Job]:
+def on_cluster(address: str, say: Callable[[str], None], stages: Stages, jobs: Iterable[Job]) -> Iterator[Job]:
     """A scheduler that keeps a few tasks in flight for each thread of the cluster."""
     settings = stages.settings.absolute()
-    identities = settings.model_identity(), settings.identity()
+    worker = _Worker(settings, settings.model_identity(), settings.identity())
     running: deque[tuple[list[Job], Any]] = deque()
     with _connect(address) as client:
-        for count, batch in enumerate(batches(jobs, stages.batch)):
+        if not client.nthreads():
+            say(f"Waiting for a worker: start `dask worker {address}`.")
+        size = 1 if settings.device == "cpu" else _result(client.submit(worker.batch, pure=False))
+        for count, batch in enumerate(batches(jobs, size)):
             if count % _RECOUNT == 0:
                 room = max(_LEAST_TASKS, _TASKS_A_THREAD * sum(client.nthreads().values()))
             task = None
             if any(job.open for job in batch):
-                task = client.submit(_Task(settings, *identities, batch), pure=False)
+                task = client.submit(partial(worker.segment, batch), pure=False)
             running.append((batch, task))
             while len(running) > room:
                 yield from _outcome(*running.popleft())
@@ -51,26 +53,30 @@ def _connect(address: str) -> Any:
     if not address.strip():  # Client would start a cluster of its own
         raise InputError(f"--cluster is empty; {advice}")
     try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"{address}: no Dask scheduler answers ({error}); {advice}") from error
-    if not client.nthreads():
-        print(f"Waiting for a worker: start `dask worker {address}`.", file=sys.stderr)
-    return client
 
 
 def _outcome(batch: list[Job], task: Any) -> list[Job]:
     from distributed import KilledWorker
-    from distributed.client import FutureCancelledError
 
     if task is None:
         return batch
     try:
-        done = task.result()
+        done = _result(task)
     except KilledWorker:
         for job in (job for job in batch if job.open):
             job.error = f"{job.title}: several workers died on it; give them more memory."
         return batch
+    return [replace(new, pending=old.pending) for old, new in zip(batch, done, strict=True)]
+
+
+def _result(task: Any) -> Any:
+    from distributed.client import FutureCancelledError
+
+    try:
+        return task.result()
     except FutureCancelledError as error:
         raise InputError(
             "The Dask scheduler was lost. Run the same command again to go on from here."
@@ -79,25 +85,25 @@ def _outcome(batch: list[Job], task: Any) -> list[Job]:
         raise ModelError(
             f"A worker lacks {error.name}; install depthsight there, with the same extras."
         ) from error
-    return [replace(new, pending=old.pending) for old, new in zip(batch, done, strict=True)]
 
 
-class _Task:
-    """A callable and no dataclass, so that Dask does not look inside it for other tasks."""
+class _Worker:
+    """What a worker is asked. No dataclass, so that Dask does not look inside it for tasks."""
 
-    __name__ = "segment"
+    def __init__(self, settings: Settings, model: str, run: str) -> None:
+        self.stages = partial(_stages, settings, model, run)
 
-    def __init__(self, settings: Settings, model: str, run: str, jobs: list[Job]) -> None:
-        self.settings, self.model, self.run, self.jobs = settings, model, run, jobs
-
-    def __call__(self) -> list[Job]:
+    def batch(self) -> int:
         with _network:
-            stages = _stages(self.settings, self.model, self.run)
-        jobs = [stages.read(replace(job)) for job in self.jobs]
+            return self.stages().batch
+
+    def segment(self, jobs: list[Job]) -> list[Job]:
+        with _network:
+            stages = self.stages()
+        jobs = [stages.read(replace(job)) for job in jobs]
         with _network:
             stages.segment(jobs)
-        small = {"pending": None, "frame": None, "scene": None, "objects": None}
-        return [replace(stages.encode(job), **small) for job in jobs]  # type: ignore[arg-type]
+        return [replace(stages.encode(job), pending=None, frame=None, scene=None) for job in jobs]
 
 
 @lru_cache(maxsize=2)

@@ -5,11 +5,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from depthsight.errors import DepthsightError, InputError
+from depthsight.errors import InputError
 from depthsight.frame import Frame
 from depthsight.io.read import PendingFrame
-from depthsight.pipeline.record import Record
-from depthsight.scene import Scene, SceneObject
+from depthsight.io.writers.record import FrameRecord, Measurements
+from depthsight.scene import Scene
 
 
 @dataclass(eq=False)
@@ -21,6 +21,7 @@ class Job:
         folder: where its files go, under the output folder; empty for a run of one source.
         pending: its input; None for a source that could not be listed.
         key: a name for the input, the model and the options together.
+        exact: what `record` rounds, from which the scene can be restored.
         files: the content of each kind of output, until it is written.
         resumed: `record` comes from an earlier run.
         error: why the frame is skipped.
@@ -32,8 +33,8 @@ class Job:
     key: str = ""
     frame: Frame | None = None
     scene: Scene | None = None
-    objects: list[SceneObject] | None = None
-    record: Record | None = None
+    record: FrameRecord | None = None
+    exact: Measurements | None = None
     files: dict[str, bytes] = field(default_factory=dict)
     resumed: bool = False
     error: str | None = None
@@ -50,12 +51,8 @@ class Job:
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
-        """Make an exception in the block this frame's error, unless every frame would meet it."""
+        """Make bad or unreadable input in the block this frame's error."""
         try:
             yield
         except (InputError, OSError) as error:
             self.error = str(error)
-        except DepthsightError:
-            raise
-        except Exception as error:
-            self.error = f"{self.title}: {type(error).__name__}: {error}"

@@ -2,7 +2,6 @@
 
 import io
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from depthsight.io.writers.label_png import encode_labels
 from depthsight.io.writers.ply import encode_ply, labelled_points
 from depthsight.pipeline.settings import Settings
-from depthsight.scene import Scene, SceneObject
+from depthsight.scene import Scene
 from depthsight.viz.palette import palette
 from depthsight.viz.pictures import encode_picture, overlay_picture, with_names
 from depthsight.viz.summary import summary_picture
@@ -28,9 +27,7 @@ ENDINGS = {
 """What follows the frame's name, for each kind of file."""
 
 
-def encode_outputs(
-    scene: Scene, objects: Sequence[SceneObject], settings: Settings
-) -> dict[str, bytes]:
+def encode_outputs(scene: Scene, settings: Settings) -> dict[str, bytes]:
     """The content of each kind in `settings.outputs` that this scene can give."""
     frame, labels, names, wanted = scene.frame, scene.labels, scene.class_names, settings.outputs
     files = {}
@@ -44,7 +41,7 @@ def encode_outputs(
         np.save(buffer, scene.height.astype(np.float16), allow_pickle=False)
         files["height"] = buffer.getvalue()
     if "summary" in wanted:
-        files["summary"] = encode_picture(summary_picture(scene, objects), ".png")
+        files["summary"] = encode_picture(summary_picture(scene), ".png")
     if "figure" in wanted and scene.windows is not None:
         from depthsight.viz.paper_figure import paper_figure
 

@@ -8,16 +8,29 @@ receipt that describes the files, or one that matches nothing.
 import json
 from collections.abc import Collection, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from depthsight.errors import InputError
 from depthsight.files import whole_file
 from depthsight.io.pictures.images import SUFFIXES
+from depthsight.io.writers.record import FrameRecord, Measurements
 from depthsight.pipeline.job import Job
 from depthsight.pipeline.outputs import ENDINGS
 
 FORMAT_VERSION = 1
 RECEIPT = ".depthsight.json"
+
+
+class Receipt(TypedDict, total=False):
+    """Until the frame's files are written, it has only `format_version` and `claimed`."""
+
+    format_version: int
+    record: FrameRecord
+    exact: Measurements
+    class_names: Sequence[str]
+    claimed: list[str]
+    key: str
+    bytes: dict[str, int]
 
 
 class ResultFolder:
@@ -39,18 +52,18 @@ class ResultFolder:
 
     def resume(self, job: Job) -> None:
         """Give the job the record of an earlier run, if its key and its files are the same."""
-        receipt = {} if self.overwrite else self._receipt(job)
+        receipt = Receipt() if self.overwrite else self._receipt(job)
         if receipt.get("key") != job.key or receipt.get("format_version") != FORMAT_VERSION:
             return
         paths = {kind: self._path(job, kind) for kind in receipt["bytes"]}
         if all(p.is_file() and p.stat().st_size == receipt["bytes"][k] for k, p in paths.items()):
             files = {kind: str(path) for kind, path in paths.items()}
             job.record = receipt["record"] | {"frame": job.title, "files": files}
-            job.resumed = True
+            job.exact, job.resumed = receipt["exact"], True
 
     def save(self, job: Job) -> None:
         """Write the job's files and list them in its record, or raise before writing any."""
-        assert job.record is not None
+        assert job.record is not None and job.exact is not None
         paths = {kind: self._path(job, kind) for kind in job.files}
         claimed = set(self._receipt(job).get("claimed", ()))
         stale = [self._path(job, kind) for kind in self.kinds if kind not in paths]
@@ -63,7 +76,7 @@ class ResultFolder:
                     f"{path}: exists, and depthsight did not write it; move it, "
                     "or give another --out."
                 )
-        claim = {"claimed": sorted(claimed | {path.name for path in paths.values()})}
+        claim = Receipt(claimed=sorted(claimed | {path.name for path in paths.values()}))
         self._write_receipt(job, claim)
         for path in stale:  # such as the heights of a run that had a calibration
             path.unlink(missing_ok=True)
@@ -72,22 +85,22 @@ class ResultFolder:
                 partial.write_bytes(job.files[kind])
         job.record["files"] = {kind: str(path) for kind, path in paths.items()}
         sizes = {kind: len(content) for kind, content in job.files.items()}
-        result = {"record": job.record, "class_names": self.class_names}
+        result = Receipt(record=job.record, exact=job.exact, class_names=self.class_names)
         self._write_receipt(job, result | claim | {"key": job.key, "bytes": sizes})
         job.files = {}
 
     def _path(self, job: Job, kind: str) -> Path:
         return self.folder / job.folder / (job.name + ENDINGS.get(kind, RECEIPT))
 
-    def _receipt(self, job: Job) -> dict[str, Any]:
+    def _receipt(self, job: Job) -> Receipt:
         try:
-            return dict(json.loads(self._path(job, "receipt").read_bytes()))
+            return Receipt(**json.loads(self._path(job, "receipt").read_bytes()))
         except FileNotFoundError:
             return {}
         except (ValueError, TypeError):  # a power cut can leave it empty
             return {"claimed": [self._path(job, kind).name for kind in self.kinds]}
 
-    def _write_receipt(self, job: Job, fields: dict[str, Any]) -> None:
+    def _write_receipt(self, job: Job, fields: Receipt) -> None:
         with whole_file(self._path(job, "receipt")) as partial:
             partial.write_text(json.dumps({"format_version": FORMAT_VERSION} | fields) + "\n")
 

@@ -1,6 +1,6 @@
 """A whole run: list, resume, compute, write."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
 from itertools import islice
@@ -9,7 +9,7 @@ from depthsight.errors import InputError
 from depthsight.pipeline.job import Job
 from depthsight.pipeline.results import ResultFolder
 from depthsight.pipeline.schedulers import Scheduler, in_turn, overlapped
-from depthsight.pipeline.sinks import Destination, Sink, feed
+from depthsight.pipeline.sinks import Destination, feed
 from depthsight.pipeline.sources import Sources
 from depthsight.pipeline.stages import Stages
 from depthsight.threads import prefetched, threaded
@@ -22,8 +22,12 @@ def run_files(
     *,
     cluster: str | None = None,
     limit: int | None = None,
+    say: Callable[[str], None] = lambda _: None,
 ) -> Generator[Job]:
-    """Yield each frame of `sources` once it is written or has failed, in constant memory."""
+    """Yield each frame of `sources` once it is written or has failed, in constant memory.
+
+    `say` gets the reason for a long wait.
+    """
     sources.check()
     stages.settings.check()
     destination.check(sources.paths)
@@ -33,16 +37,17 @@ def run_files(
     if cluster is not None:
         from depthsight.pipeline.cluster import on_cluster
 
-        sources, scheduler = sources.absolute(), partial(on_cluster, cluster)
+        sources, scheduler = sources.absolute(), partial(on_cluster, cluster, say)
     store = _store(stages, destination)
     jobs: Iterator[Job] = islice(sources.jobs(stages.settings.identity()), limit)
     if store is not None:
         jobs = _resumed(jobs, store, keep_apart=not sources.is_one_frame)
     with ExitStack() as stack:
-        sinks = destination.open_sinks(stack, stages.settings.class_names())
+        write = _writer(store, destination, stack, stages.settings.class_names())
         computed = scheduler(stages, prefetched(jobs, 2))
+        ahead = 2 if cluster is not None else stages.batch + 1
         # Closed before the sinks are, so that no thread still writes to them.
-        written = threaded(partial(_write, store, sinks), computed, 1, stages.batch + 1, eager=True)
+        written = threaded(write, computed, 1, ahead, eager=True)
         yield from stack.enter_context(closing(written))
 
 
@@ -54,9 +59,8 @@ def run_live(jobs: Iterable[Job], stages: Stages, destination: Destination) -> G
     stages.settings.check()
     store = _store(stages, destination)
     with closing(ExitStack()) as stack:
-        sinks = destination.open_sinks(stack, stages.settings.class_names())
-        for job in in_turn(stages, jobs):
-            yield _write(store, sinks, job)
+        write = _writer(store, destination, stack, stages.settings.class_names())
+        yield from map(write, in_turn(stages, jobs))
 
 
 def _store(stages: Stages, destination: Destination) -> ResultFolder | None:
@@ -77,12 +81,19 @@ def _resumed(jobs: Iterable[Job], store: ResultFolder, *, keep_apart: bool) -> I
         yield job
 
 
-def _write(store: ResultFolder | None, sinks: list[Sink], job: Job) -> Job:
-    """A refusal skips this frame; a full disk, like any OSError, ends the run."""
-    try:
-        if store is not None and job.record is not None and not job.resumed:
-            store.save(job)
-        feed(sinks, job)
-    except InputError as error:
-        job.record, job.error = None, str(error)
-    return job
+def _writer(
+    store: ResultFolder | None, destination: Destination, stack: ExitStack, names: tuple[str, ...]
+) -> Callable[[Job], Job]:
+    sinks = destination.open_sinks(stack, names)
+
+    def write(job: Job) -> Job:
+        """A refusal skips this frame; a full disk, like any OSError, ends the run."""
+        try:
+            if store is not None and job.record is not None and not job.resumed:
+                store.save(job)
+            feed(sinks, job, names)
+        except InputError as error:
+            job.record, job.error = None, str(error)
+        return job
+
+    return write

@@ -1,20 +1,21 @@
 """Outputs that take every frame of a run in turn: a ROS 2 recording and the viewer."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
 from depthsight.errors import InputError
-from depthsight.frame import Array, Frame
+from depthsight.io.writers.record import FrameRecord, restore
+from depthsight.scene import Scene
 from depthsight.io.writers.label_png import read_labels
 from depthsight.pipeline.job import Job
-from depthsight.pipeline.record import Record
 from depthsight.pipeline.results import refuse_input
 from depthsight.viz.palette import palette
 
-Sink: TypeAlias = Callable[[Frame, Array, Record], None]
+Sink: TypeAlias = Callable[[Scene, FrameRecord], None]
 
 
 @dataclass(frozen=True)
@@ -46,24 +47,30 @@ class Destination:
 
     def open_sinks(self, stack: ExitStack, class_names: Sequence[str]) -> list[Sink]:
         """The sinks that were asked for; `stack` closes them."""
-        opened: list[AbstractContextManager[Sink]] = []
+        sinks: list[Sink] = []
         if self.mcap is not None:
             from depthsight.io.writers.mcap import open_mcap
 
-            opened.append(open_mcap(self.mcap, class_names, palette(class_names)))
+            sinks.append(stack.enter_context(open_mcap(self.mcap, palette(class_names))))
         if self.rrd is not None or self.view:
             from depthsight.viz.viewer import live_view, saved_view
 
-            opened += [saved_view(self.rrd, class_names)] if self.rrd else []
-            opened += [live_view(class_names)] if self.view else []
-        return [stack.enter_context(sink) for sink in opened]
+            views = [saved_view(self.rrd, class_names)] if self.rrd else []
+            views += [live_view(class_names)] if self.view else []
+            sinks += [partial(_show, stack.enter_context(view)) for view in views]
+        return sinks
 
 
-def feed(sinks: Sequence[Sink], job: Job) -> None:
+def _show(show: Callable[[Scene], None], scene: Scene, _: FrameRecord) -> None:
+    show(scene)
+
+
+def feed(sinks: Sequence[Sink], job: Job, class_names: tuple[str, ...]) -> None:
     """Pass a finished job on. One from an earlier run or a cluster is read back from its files."""
-    if not sinks or job.record is None or job.pending is None:
+    if not sinks or job.record is None or job.exact is None or job.pending is None:
         return
-    frame = job.frame or job.pending.read()
-    labels = job.scene.labels if job.scene else read_labels(job.record["files"]["labels"])
+    scene = job.scene or restore(
+        job.exact, job.pending.read(), read_labels(Path(job.record["files"]["labels"])), class_names
+    )
     for sink in sinks:
-        sink(frame, labels, job.record)
+        sink(scene, job.record)

@@ -7,6 +7,7 @@ import numpy as np
 
 from depthsight.frame import Array, Camera, Size
 from depthsight.ros.poses import camera_from_box, camera_from_floor, quaternion
+from depthsight.scene import Scene
 
 FLOOR_FRAME = "depthsight_floor"
 
@@ -92,22 +93,22 @@ class Messages:
         stamped = self.new("geometry_msgs/TransformStamped", self.header, child, transform)
         return self.new("tf2_msgs/TFMessage", [stamped])
 
-    def markers(self, record: Mapping[str, Any], colours: Array) -> Any:
+    def markers(self, scene: Scene, colours: Array) -> Any:
         """The floor and the named boxes, after a marker that clears the last frame's."""
         clear = self._marker("", 0, _CUBE, np.eye(4), np.ones(3), action=_DELETE_ALL)
-        return self.new("visualization_msgs/MarkerArray", [clear, *self._shapes(record, colours)])
+        return self.new("visualization_msgs/MarkerArray", [clear, *self._shapes(scene, colours)])
 
-    def _shapes(self, record: Mapping[str, Any], colours: Array) -> Iterator[Any]:
-        if (floor := camera_from_floor(record["floor"])) is not None:
+    def _shapes(self, scene: Scene, colours: Array) -> Iterator[Any]:
+        if (floor := camera_from_floor(scene.floor)) is not None:
             floor[:3, 3] += floor[:3, 0] * _FLOOR_PLATE[0] / 2
             yield self._marker("floor", 0, _CUBE, floor, _FLOOR_PLATE, alpha=0.25)
-        for number, thing in enumerate(record["objects"] or ()):
+        for number, thing in enumerate(scene.objects):
             if (pose := camera_from_box(thing)) is None:
                 continue
-            size, colour = np.maximum(thing["size"], 0.001), colours[thing["label"]]
+            size, colour = np.maximum(thing.size or (), 0.001), colours[thing.label]
             yield self._marker("boxes", number, _CUBE, pose, size, colour, alpha=0.4)
             pose[:3, 3] += pose[:3, 2] * (size[2] / 2 + 0.05)
-            name = thing["name"] or thing["class"]
+            name = thing.name or scene.class_names[thing.label]
             yield self._marker("names", number, _TEXT, pose, np.array([0, 0, 0.06]), text=name)
 
     def _pose(self, pose: Array) -> Any:

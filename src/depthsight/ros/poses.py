@@ -1,40 +1,30 @@
-"""The floor and the objects of a frame's record, as 4x4 poses in the camera's frame."""
+"""The floor and the objects of a scene, as 4x4 poses in the camera's frame."""
 
-import math
-from collections.abc import Mapping
-from typing import Any
-
-import cv2
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from depthsight.frame import Array
 from depthsight.geometry.boxes import level_axes
 from depthsight.geometry.grid import floor_pose
 from depthsight.geometry.registration import rigid
+from depthsight.scene import Floor, SceneObject
 
 
-def camera_from_floor(floor: Mapping[str, Any]) -> Array | None:
+def camera_from_floor(floor: Floor) -> Array | None:
     """The grid's frame: on the floor under the camera, with x forward, y left and z up."""
-    if floor["up"] is None or floor["camera_height_m"] is None:
+    if floor.up is None or floor.camera_height is None:
         return None
-    return np.linalg.inv(floor_pose(_unit(floor["up"]), floor["camera_height_m"]))
+    return np.linalg.inv(floor_pose(floor.up.astype(float), floor.camera_height))
 
 
-def camera_from_box(thing: Mapping[str, Any]) -> Array | None:
+def camera_from_box(thing: SceneObject) -> Array | None:
     """The middle of an object's box, with x along its length and z up."""
-    if any(thing[key] is None for key in ("position", "size", "up", "yaw")):
+    if thing.position is None or thing.size is None or thing.up is None or thing.yaw is None:
         return None
-    cos, sin = math.cos(thing["yaw"]), math.sin(thing["yaw"])
-    turn = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
-    return rigid(level_axes(_unit(thing["up"])).T @ turn, thing["position"])
+    turn = Rotation.from_euler("z", thing.yaw).as_matrix()
+    return rigid(level_axes(np.array(thing.up, float)).T @ turn, np.array(thing.position))
 
 
-def quaternion(pose: Array) -> tuple[float, ...]:
+def quaternion(pose: Array) -> Array:
     """x, y, z and w of a pose's rotation."""
-    vector = cv2.Rodrigues(pose[:3, :3])[0].ravel()
-    angle = float(np.linalg.norm(vector))
-    return *(vector / 2 * np.sinc(angle / math.tau)).tolist(), math.cos(angle / 2)
-
-
-def _unit(vector: list[float]) -> Array:
-    return np.asarray(vector) / math.hypot(*vector)
+    return Rotation.from_matrix(pose[:3, :3]).as_quat(canonical=True)

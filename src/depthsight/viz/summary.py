@@ -17,8 +17,9 @@ _MOST_BOXES = 12  # more would hide the picture
 _BOX = (255, 255, 255)
 
 
-def summary_picture(scene: Scene, objects: Sequence[SceneObject] = ()) -> Array:
-    """Four panels of a fixed size. `objects` are boxed; in a crowd, only those with a name."""
+def summary_picture(scene: Scene) -> Array:
+    """Four panels of a fixed size. Objects are boxed; in a crowd, only those with a name."""
+    objects = scene.objects
     if len(objects) > _MOST_BOXES:
         objects = [thing for thing in objects if thing.name is not None]
     frame = scene.frame

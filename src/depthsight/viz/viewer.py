@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -16,13 +16,13 @@ import numpy as np
 
 from depthsight.errors import InputError, needs_extra
 from depthsight.files import whole_file
-from depthsight.frame import Array, Frame
+from depthsight.scene import Floor, Scene, SceneObject
 from depthsight.io.writers.ply import labelled_points
 from depthsight.ros.poses import camera_from_box, camera_from_floor, quaternion
 from depthsight.viz.palette import palette
 from depthsight.viz.pictures import encode_picture
 
-Show = Callable[[Frame, Array, Mapping[str, Any]], None]
+Show = Callable[[Scene], None]
 
 _HOST = "127.0.0.1"
 _START_SECONDS = _FLUSH_SECONDS = 30
@@ -36,7 +36,7 @@ _FLOOR_LINES = [
 
 @contextmanager
 def saved_view(path: Path, class_names: Sequence[str]) -> Iterator[Show]:
-    """Yield a function of a frame, its labels and its record. `path` appears at the end, whole."""
+    """Yield a function of a scene. `path` appears at the end, whole."""
     rr = _rerun()
     with ExitStack() as stack:
 
@@ -46,7 +46,7 @@ def saved_view(path: Path, class_names: Sequence[str]) -> Iterator[Show]:
             stack.callback(made.stream.disconnect)
             return made
 
-        yield lambda *shown: view().show(*shown)
+        yield lambda scene: view().show(scene)
 
 
 @contextmanager
@@ -56,9 +56,9 @@ def live_view(class_names: Sequence[str]) -> Iterator[Show]:
     window, port = _start_window()
     view = _View(rr, rr.GrpcSink(f"rerun+http://{_HOST}:{port}/proxy"), class_names)
 
-    def show(frame: Frame, labels: Array, record: Mapping[str, Any]) -> None:
+    def show(scene: Scene) -> None:
         if window.poll() is None:
-            view.show(frame, labels, record)
+            view.show(scene)
 
     try:
         yield show
@@ -120,29 +120,28 @@ class _View:
         self.stream.log("/", rr.AnnotationContext(classes), static=True)
         self.stream.log("world", rr.ViewCoordinates.FLU, static=True)
 
-    def show(self, frame: Frame, labels: Array, record: Mapping[str, Any]) -> None:
+    def show(self, scene: Scene) -> None:
         self.stream.set_time("frame", sequence=self.frames)
-        if frame.timestamp is None:
+        if scene.frame.timestamp is None:
             self.stream.disable_timeline("time")
         else:
-            self.stream.set_time("time", timestamp=frame.timestamp)
+            self.stream.set_time("time", timestamp=scene.frame.timestamp)
         self.frames += 1
-        objects = record["objects"] or []
-        self._pictures(frame, labels, objects)
-        self._floor(record["floor"])
-        self._cloud(frame, labels)
-        self._boxes(objects)
+        self._pictures(scene)
+        self._floor(scene.floor)
+        self._cloud(scene)
+        self._boxes(scene.objects)
 
-    def _pictures(self, frame: Frame, labels: Array, objects: list[Any]) -> None:
+    def _pictures(self, scene: Scene) -> None:
         rr, log = self.rr, self.stream.log
-        jpeg = encode_picture(frame.rgb, ".jpg")
+        jpeg = encode_picture(scene.frame.rgb, ".jpg")
         log("picture/colour", rr.EncodedImage(contents=jpeg, media_type="image/jpeg"))
-        log("picture/labels", rr.SegmentationImage(labels, opacity=0.55))
-        corners = np.reshape([thing["box"] for thing in objects], (-1, 4))
-        boxes = rr.Boxes2D(array=corners, array_format=rr.Box2DFormat.XYXY, **_names(objects))
-        log("picture/objects", boxes)
+        log("picture/labels", rr.SegmentationImage(scene.labels, opacity=0.55))
+        corners = np.reshape([thing.box for thing in scene.objects], (-1, 4))
+        names = self._names(scene.objects)
+        log("picture/objects", rr.Boxes2D(array=corners, array_format=rr.Box2DFormat.XYXY, **names))
 
-    def _floor(self, floor: Mapping[str, Any]) -> None:
+    def _floor(self, floor: Floor) -> None:
         """Without a floor the camera is drawn level at the origin, over nothing."""
         rr, log = self.rr, self.stream.log
         pose = camera_from_floor(floor)
@@ -151,30 +150,29 @@ class _View:
         lines = [] if pose is None else _FLOOR_LINES
         log("world/floor", rr.LineStrips3D(lines, colors=(150, 220, 160), radii=0.002))
 
-    def _cloud(self, frame: Frame, labels: Array) -> None:
-        points = labelled_points(frame, labels, _MOST_POINTS)
+    def _cloud(self, scene: Scene) -> None:
+        points = labelled_points(scene.frame, scene.labels, _MOST_POINTS)
         ids = np.ascontiguousarray(points["label"])
         tinted = points["rgb"] // 2 + self.colours.take(ids, 0) // 2
         cloud = self.rr.Points3D(points["xyz"], colors=tinted, class_ids=ids, show_labels=False)
         self.stream.log("world/camera/cloud", cloud)
 
-    def _boxes(self, objects: list[Any]) -> None:
+    def _boxes(self, objects: list[SceneObject]) -> None:
         posed = [(x, pose) for x in objects if (pose := camera_from_box(x)) is not None]
         boxes = self.rr.Boxes3D(
-            centers=np.reshape([thing["position"] for thing, _ in posed], (-1, 3)),
-            sizes=np.reshape([thing["size"] for thing, _ in posed], (-1, 3)),
+            centers=np.reshape([pose[:3, 3] for _, pose in posed], (-1, 3)),
+            sizes=np.reshape([thing.size or () for thing, _ in posed], (-1, 3)),
             quaternions=np.reshape([quaternion(pose) for _, pose in posed], (-1, 4)),
-            **_names([thing for thing, _ in posed]),
+            **self._names([thing for thing, _ in posed]),
         )
         self.stream.log("world/camera/objects", boxes)
 
-
-def _names(objects: list[Any]) -> dict[str, Any]:
-    return {
-        "labels": [thing["name"] or thing["class"] for thing in objects],
-        "class_ids": [thing["label"] for thing in objects],
-        "show_labels": True,
-    }
+    def _names(self, objects: list[SceneObject]) -> dict[str, Any]:
+        return {
+            "labels": [thing.name or self.class_names[thing.label] for thing in objects],
+            "class_ids": [thing.label for thing in objects],
+            "show_labels": True,
+        }
 
 
 def _layout() -> Any:

@@ -3,14 +3,16 @@
 import json
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from depthsight.errors import needs_extra
-from depthsight.frame import Array, Frame
+from depthsight.frame import Array
 from depthsight.io.writers.ply import labelled_points
+from depthsight.io.writers.record import FrameRecord
+from depthsight.scene import Scene
 from depthsight.ros.messages import FLOOR_FRAME, Messages
 from depthsight.ros.poses import camera_from_floor
 
@@ -20,10 +22,8 @@ _CAMERA_FRAME = "camera_optical_frame"
 
 
 @contextmanager
-def open_mcap(
-    path: Path, class_names: Sequence[str], colours: Array
-) -> Iterator[Callable[[Frame, Array, Mapping[str, Any]], None]]:
-    """Yield a function of a frame, its labels and its record. `path` appears at the end, whole."""
+def open_mcap(path: Path, colours: Array) -> Iterator[Callable[[Scene, FrameRecord], None]]:
+    """Yield a function of a scene and its record. `path` appears at the end, whole."""
     with needs_extra("sensors", "--mcap"):
         from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
@@ -33,25 +33,26 @@ def open_mcap(
         writer = Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP)
         writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
         with writer:
-            recorder = _Recorder(writer, class_names, colours)
+            recorder = _Recorder(writer, colours)
             yield recorder.write
         if recorder.frames:
             os.replace(folder / f"{folder.name}.mcap", path)
 
 
 class _Recorder:
-    def __init__(self, writer: Any, class_names: Sequence[str], colours: Array) -> None:
+    def __init__(self, writer: Any, colours: Array) -> None:
         from rosbags.typesys import Stores, get_typestore
 
-        self.writer, self.class_names, self.colours = writer, class_names, colours
+        self.writer, self.colours = writer, colours
         self.store = get_typestore(Stores.ROS2_JAZZY)
         self.connections: dict[str, Any] = {}
         self.frames = 0
 
-    def write(self, frame: Frame, labels: Array, record: Mapping[str, Any]) -> None:
+    def write(self, scene: Scene, record: FrameRecord) -> None:
+        frame = scene.frame
         stamp_ns = self.frames * _PERIOD_NS if frame.stamp_ns is None else frame.stamp_ns
         build = Messages(self.store.types, stamp_ns, frame.frame_id or _CAMERA_FRAME)
-        for topic, message in self._messages(build, frame, labels, record):
+        for topic, message in self._messages(build, scene, record):
             kind = message.__msgtype__
             if topic not in self.connections:
                 connection = self.writer.add_connection(topic, kind, typestore=self.store)
@@ -60,10 +61,9 @@ class _Recorder:
             self.writer.write(self.connections[topic], stamp_ns, data)
         self.frames += 1
 
-    def _messages(
-        self, build: Messages, frame: Frame, labels: Array, record: Mapping[str, Any]
-    ) -> Iterator[tuple[str, Any]]:
-        if (floor := camera_from_floor(record["floor"])) is not None:
+    def _messages(self, build: Messages, scene: Scene, record: FrameRecord) -> Iterator[tuple[str, Any]]:
+        frame, labels = scene.frame, scene.labels
+        if (floor := camera_from_floor(scene.floor)) is not None:
             yield "/tf", build.transform(floor, FLOOR_FRAME)
             yield "/depthsight/floor", build.stamped_pose(floor)
         yield "/depthsight/labels", build.image(labels)
@@ -73,6 +73,6 @@ class _Recorder:
         if frame.camera is not None and frame.depth is not None:
             points = labelled_points(frame, labels, _MOST_POINTS)
             yield "/depthsight/cloud", build.cloud(points, self.colours)
-        yield "/depthsight/markers", build.markers(record, self.colours)
-        scene = {**record, "files": {}, "class_names": self.class_names}
-        yield "/depthsight/scene", build.new("std_msgs/String", json.dumps(scene))
+        yield "/depthsight/markers", build.markers(scene, self.colours)
+        line = {**record, "files": {}, "class_names": scene.class_names}
+        yield "/depthsight/scene", build.new("std_msgs/String", json.dumps(line))

@@ -1,0 +1,192 @@
+"""The record of a scene: the line that `--json` prints. What is not known is None."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any, TypedDict
+
+import cv2
+import numpy as np
+
+from depthsight.frame import Array, Frame
+from depthsight.scene import Floor, Scene, SceneObject
+
+_DECIMALS = 4
+
+
+class DepthRecord(TypedDict):
+    median_m: float | None
+    valid_fraction: float | None
+
+
+class FloorRecord(TypedDict):
+    seen: bool
+    camera_height_m: float | None
+    up: list[float] | None
+
+
+ObjectRecord = TypedDict(
+    "ObjectRecord",
+    {
+        "label": int,
+        "class": str,
+        "name": str | None,
+        "confidence": float,
+        "box": list[int],
+        "position": list[float] | None,
+        "size": list[float] | None,
+        "up": list[float] | None,
+        "yaw": float | None,
+        "elevation": float | None,
+    },
+)
+
+
+class Measurements(TypedDict):
+    """A scene's floor and objects, unrounded."""
+
+    floor: FloorRecord
+    objects: list[ObjectRecord]
+
+
+class FrameRecord(TypedDict):
+    """The JSON line; the manual's page on the commands explains each key."""
+
+    frame: str
+    timestamp: float | None
+    size: list[int]
+    camera: dict[str, float] | None
+    depth: DepthRecord
+    floor: FloorRecord
+    classes: dict[str, float]
+    objects: list[ObjectRecord] | None
+    counts: dict[str, int] | None
+    unknown_objects: int | None
+    notes: list[str]
+    files: dict[str, str]
+
+
+def describe(scene: Scene, *, objects: bool = True, named: bool = False) -> FrameRecord:
+    """`objects` says that they were looked for, and `named` that a gallery named them."""
+    frame, depth, exact = scene.frame, _depth(scene.frame.depth), measurements(scene)
+    names = Counter(thing.name for thing in scene.objects if thing.name is not None)
+    return {
+        "frame": frame.name,
+        "timestamp": frame.timestamp,
+        "size": list(frame.size),
+        "camera": None if frame.camera is None else asdict(frame.camera),
+        "depth": _rounded(depth),
+        "floor": _rounded(exact["floor"]),
+        "classes": _shares(scene),
+        "objects": _rounded(exact["objects"]) if objects else None,
+        "counts": dict(names.most_common()) if named else None,
+        "unknown_objects": len(scene.objects) - names.total() if named else None,
+        "notes": _notes(scene, has_depth=depth["median_m"] is not None),
+        "files": {},
+    }
+
+
+def measurements(scene: Scene) -> Measurements:
+    """What `restore` needs besides the frame and the labels."""
+    floor = scene.floor
+    return {
+        "floor": {
+            "seen": bool(floor.seen),
+            "camera_height_m": _number(floor.camera_height),
+            "up": _vector(floor.up),
+        },
+        "objects": [_object(thing, scene) for thing in scene.objects],
+    }
+
+
+def restore(stored: Measurements, frame: Frame, labels: Array, names: tuple[str, ...]) -> Scene:
+    """A stored scene. Class scores and masks are not stored, so they come back empty."""
+    ground, up = stored["floor"], stored["floor"]["up"]
+    objects = []
+    for thing in stored["objects"]:
+        fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in thing.items()}
+        del fields["class"]
+        objects.append(SceneObject(**fields, box_mask=np.empty((0, 0)), frame_shape=labels.shape))
+    floor = Floor(ground["seen"], ground["camera_height_m"], None if up is None else np.array(up))
+    return Scene(frame, labels, names, floor, np.empty((0, 0, len(names) - 1)), Found(objects))
+
+
+class Found:
+    """A finder that gives a scene these objects."""
+
+    def __init__(self, objects: list[SceneObject]) -> None:
+        self.objects = objects
+
+    def find(self, scene: Scene) -> list[SceneObject]:
+        return self.objects
+
+
+def _depth(depth: Array | None) -> DepthRecord:
+    valid = 0 if depth is None else cv2.countNonZero(depth)
+    if depth is None or valid == 0:
+        return {"median_m": None, "valid_fraction": None if depth is None else 0.0}
+    middle = depth.size - valid + valid // 2  # holes are 0, so they sort first
+    # Positive floats sort as their bits do, and integers are partitioned several times quicker.
+    median = np.partition(depth.view(np.int32), middle, axis=None)[middle].view(np.float32)
+    return {"median_m": float(median), "valid_fraction": valid / depth.size}
+
+
+def _shares(scene: Scene) -> dict[str, float]:
+    """The share of the picture that each class fills, the largest first."""
+    counts = cv2.calcHist([scene.labels], [0], None, [256], [0, 256]).ravel()
+    present = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    return {scene.class_names[i]: round(float(counts[i]) / scene.labels.size, 6) for i in present}
+
+
+def _object(thing: SceneObject, scene: Scene) -> ObjectRecord:
+    return {
+        "label": int(thing.label),
+        "class": scene.class_names[thing.label],
+        "name": thing.name,
+        "confidence": float(thing.confidence),
+        "box": [int(value) for value in thing.box],
+        "position": _vector(thing.position),
+        "size": _vector(thing.size),
+        "up": _vector(thing.up),
+        "yaw": _number(thing.yaw),
+        "elevation": _number(thing.elevation),
+    }
+
+
+def _notes(scene: Scene, *, has_depth: bool) -> list[str]:
+    """Why a measurement is missing, and how to get it."""
+    if not has_depth:
+        cause = "No depth" if scene.frame.depth is None else "Every depth pixel is a hole"
+        return [f"{cause}: the labels come from colour alone, and nothing is measured."]
+    if scene.frame.camera is None:
+        return [
+            "No calibration: heights, sizes and positions are unknown. "
+            "Give --camera FILE or --camera fx,fy,cx,cy."
+        ]
+    if scene.floor.camera_height is None:
+        return [
+            "The floor is not seen: heights are unknown. "
+            "For a fixed mount, give --camera-height and --up."
+        ]
+    if scene.floor.up is None:
+        return ["No surface shows which way is up: heights are unknown. Give --up x,y,z."]
+    return []
+
+
+def _number(value: float | None) -> float | None:
+    return None if value is None else float(value)
+
+
+def _vector(values: Iterable[float] | None) -> list[float] | None:
+    return None if values is None else list(map(float, values))
+
+
+def _rounded(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _rounded(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_rounded, value))
+    if isinstance(value, float):
+        return round(value, _DECIMALS) + 0.0 if math.isfinite(value) else None  # never -0.0
+    return value
