@@ -22,9 +22,9 @@ from timing import median_ms, yardstick
 import depthsight as ds
 from depthsight.geometry.points import resize_nearest
 from depthsight.io.writers.mcap import open_mcap
+from depthsight.io.writers.record import describe
 from depthsight.pipeline.demo import motorcycle
 from depthsight.pipeline.outputs import encode_outputs
-from depthsight.io.writers.record import describe
 from depthsight.pipeline.run import run_files
 from depthsight.pipeline.settings import Settings
 from depthsight.pipeline.sinks import Destination

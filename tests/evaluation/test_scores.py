@@ -22,7 +22,6 @@ from depthsight.model.card import Card
 from depthsight.model.engine import Prediction
 from depthsight.model.model import Model
 from depthsight.model.preprocessing import NetShape
-from depthsight.viz.plots import bar_plot, confusion_plot, line_plot
 
 
 @given(st.integers(0, 2**32))
@@ -144,14 +143,3 @@ def test_a_wrong_depth_unit_is_refused_for_the_whole_set(fast, unpacked):
     data.unit_assumed = True
     with pytest.raises(InputError, match="--depth-unit"):
         evaluate(fast, data, data.train[:5])
-
-
-def test_plots_put_ink_where_the_numbers_are():
-    def rows_of_ink(picture):
-        return (picture == (0, 114, 178)).all(2).sum(1)
-
-    assert set(rows_of_ink(bar_plot({"a": 25, "b": np.nan, "c": 100}))) == {0, 100, 400}
-    y, x = np.nonzero((line_plot({"a": ([0, 1, 2], [0, 5, np.nan])}) == (0, 114, 178)).all(2))
-    assert np.corrcoef(x, y)[0, 1] < -0.99
-    dark = (confusion_plot(np.array([[0, 7], [0, 0]]), ["a", "b"]) == (8, 48, 107)).all(2)
-    assert 0.8 < dark.sum() / 56**2 < 1

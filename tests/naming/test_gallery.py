@@ -14,6 +14,7 @@ from rooms import FIRST_BOX, Box, render
 from scenes import scene_with
 
 import depthsight as ds
+from depthsight.cli.object_view import ViewRequest
 from depthsight.naming import descriptors
 from depthsight.naming.database import FILE
 from depthsight.naming.matching import Index

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
 from depthsight.errors import InputError
-from depthsight.pipeline.job import Job
 from depthsight.io.writers.record import DepthRecord, FloorRecord, FrameRecord, ObjectRecord
+from depthsight.pipeline.job import Job
 
 _MOST_LISTED = 8
 

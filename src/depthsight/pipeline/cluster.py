@@ -24,7 +24,9 @@ _RECOUNT = 64  # tasks between two looks at the cluster's size
 _network = threading.Lock()
 
 
-def on_cluster(address: str, say: Callable[[str], None], stages: Stages, jobs: Iterable[Job]) -> Iterator[Job]:
+def on_cluster(
+    address: str, say: Callable[[str], None], stages: Stages, jobs: Iterable[Job]
+) -> Iterator[Job]:
     """A scheduler that keeps a few tasks in flight for each thread of the cluster."""
     settings = stages.settings.absolute()
     worker = _Worker(settings, settings.model_identity(), settings.identity())

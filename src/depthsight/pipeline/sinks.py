@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import TypeAlias
 
 from depthsight.errors import InputError
-from depthsight.io.writers.record import FrameRecord, restore
-from depthsight.scene import Scene
 from depthsight.io.writers.label_png import read_labels
+from depthsight.io.writers.record import FrameRecord, restore
 from depthsight.pipeline.job import Job
 from depthsight.pipeline.results import refuse_input
+from depthsight.scene import Scene
 from depthsight.viz.palette import palette
 
 Sink: TypeAlias = Callable[[Scene, FrameRecord], None]

@@ -16,9 +16,9 @@ import numpy as np
 
 from depthsight.errors import InputError, needs_extra
 from depthsight.files import whole_file
-from depthsight.scene import Floor, Scene, SceneObject
 from depthsight.io.writers.ply import labelled_points
 from depthsight.ros.poses import camera_from_box, camera_from_floor, quaternion
+from depthsight.scene import Floor, Scene, SceneObject
 from depthsight.viz.palette import palette
 from depthsight.viz.pictures import encode_picture
 

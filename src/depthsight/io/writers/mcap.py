@@ -12,9 +12,9 @@ from depthsight.errors import needs_extra
 from depthsight.frame import Array
 from depthsight.io.writers.ply import labelled_points
 from depthsight.io.writers.record import FrameRecord
-from depthsight.scene import Scene
 from depthsight.ros.messages import FLOOR_FRAME, Messages
 from depthsight.ros.poses import camera_from_floor
+from depthsight.scene import Scene
 
 _MOST_POINTS = 640 * 480
 _PERIOD_NS = 100_000_000  # between frames that have no clock
@@ -61,7 +61,9 @@ class _Recorder:
             self.writer.write(self.connections[topic], stamp_ns, data)
         self.frames += 1
 
-    def _messages(self, build: Messages, scene: Scene, record: FrameRecord) -> Iterator[tuple[str, Any]]:
+    def _messages(
+        self, build: Messages, scene: Scene, record: FrameRecord
+    ) -> Iterator[tuple[str, Any]]:
         frame, labels = scene.frame, scene.labels
         if (floor := camera_from_floor(scene.floor)) is not None:
             yield "/tf", build.transform(floor, FLOOR_FRAME)

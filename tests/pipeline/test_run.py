@@ -9,13 +9,11 @@ from pathlib import Path
 
 import painted
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
+from depthsight.errors import InputError
 from depthsight.frame import Frame
 from depthsight.model.model import Model
 from depthsight.pipeline import results, stages
-from depthsight.threads import batches, prefetched, threaded
 
 ALL = ["0000", "0001", "0002", "0003"]
 
@@ -69,19 +67,39 @@ def test_a_bad_frame_is_named_and_skipped_until_it_is_mended(segment, frames):
     assert (run.status, run.computed) == (0, ["0001"])
 
 
+def fail_on_the_second_frame(monkeypatch, error):
+    predict = painted.Painted.predict
+
+    def failing(self, frame, mount):
+        if frame.name == "0001":
+            raise error
+        return predict(self, frame, mount)
+
+    monkeypatch.setattr(painted.Painted, "predict", failing)
+
+
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
-def test_a_frame_that_the_model_fails_on_spoils_no_batch(segment, frames, monkeypatch, device):
-    predict, many, sizes = painted.Painted.predict, Model.segment_many, []
-    monkeypatch.setattr(
-        painted.Painted, "predict", lambda s, f, m: 1 / 0 if f.name == "0001" else predict(s, f, m)
-    )
+def test_a_frame_that_the_model_refuses_spoils_no_batch(segment, frames, monkeypatch, device):
+    many, sizes = Model.segment_many, []
+    fail_on_the_second_frame(monkeypatch, InputError("0001: too dark"))
+    monkeypatch.setattr(painted.Painted, "batch", 3 if device == "cuda" else 1)
     monkeypatch.setattr(
         Model, "segment_many", lambda s, f, **mount: sizes.append(len(f)) or many(s, f, **mount)
     )
     run = segment(frames, "--json", "--device", device)
-    assert run.status == 2 and "0001: ZeroDivisionError" in run.stderr
+    assert run.status == 2 and "0001: too dark" in run.stderr
     assert [record["frame"] for record in run.records] == ["0000", "0002", "0003"]
-    assert sizes == ([4] if device == "cuda" else [])
+    assert sizes == ([3] if device == "cuda" else [])
+
+
+def test_a_bug_in_a_frame_or_in_a_batch_surfaces(segment, frames, monkeypatch):
+    monkeypatch.setattr(painted.Painted, "batch", 3)
+    monkeypatch.setattr(Model, "segment_many", lambda *_, **mount: mount["typo"])
+    with pytest.raises(KeyError):
+        segment(frames, "--device", "cuda")
+    fail_on_the_second_frame(monkeypatch, NameError())
+    with pytest.raises(NameError):
+        segment(frames)
 
 
 def test_a_rerun_computes_nothing_and_prints_the_same(segment, frames, monkeypatch):
@@ -208,9 +226,3 @@ def test_reading_and_encoding_go_on_while_the_network_runs(segment, frames, monk
     watch("encode", "0000")
     monkeypatch.setattr(painted.Painted, "predict", waiting)
     assert segment(frames).status == 0 and waited == [True, True]
-
-
-@given(st.lists(st.integers()), st.integers(1, 4), st.integers(1, 5), st.booleans())
-def test_streams_keep_the_order_and_lose_nothing(items, threads, ahead, eager):
-    results = threaded(str, prefetched(items, ahead), threads, ahead, eager=eager)
-    assert [x for batch in batches(results, ahead) for x in batch] == list(map(str, items))

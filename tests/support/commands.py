@@ -1,3 +1,5 @@
+"""Fixtures that run the command line on the painted model."""
+
 import json
 import os
 import subprocess

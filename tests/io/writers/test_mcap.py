@@ -78,7 +78,7 @@ def test_the_messages_hold_the_rooms_true_values(segment, bag):
     markers = {marker.ns: marker for marker in last["markers"].markers}
     length = np.array([np.cos(np.radians(25)), np.sin(np.radians(25)), 0]) @ room.world_from_camera
     assert abs(axes(markers["boxes"].pose)[0] @ length) > 0.9
-    assert xyz(markers["boxes"].scale) == pytest.approx(thing["size"])
+    assert xyz(markers["boxes"].scale) == pytest.approx(thing["size"], abs=5e-5)  # JSON rounds
     assert markers["names"].text == "box"
 
 
