@@ -18,7 +18,6 @@ from depthsight.cli.object_view import ViewRequest
 from depthsight.naming import descriptors
 from depthsight.naming.database import FILE
 from depthsight.naming.matching import Index
-from depthsight.cli.object_view import ViewRequest
 
 RED, BLUE, GREEN = (200, 40, 40), (40, 60, 200), (40, 170, 60)
 PACK = np.array([0.12, 0.07, 0.2])

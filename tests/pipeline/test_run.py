@@ -68,14 +68,14 @@ def test_a_bad_frame_is_named_and_skipped_until_it_is_mended(segment, frames):
 
 
 def fail_on_the_second_frame(monkeypatch, error):
-    predict = painted.Painted.predict
+    paint = painted.Painted.paint
 
     def failing(self, frame, mount):
         if frame.name == "0001":
             raise error
-        return predict(self, frame, mount)
+        return paint(self, frame, mount)
 
-    monkeypatch.setattr(painted.Painted, "predict", failing)
+    monkeypatch.setattr(painted.Painted, "paint", failing)
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
@@ -184,7 +184,7 @@ def test_a_stopped_run_goes_on_where_it_stopped(segment, start, contents, monkey
 
 @pytest.mark.parametrize("write", [painted.write_folder, painted.write_bag])
 def test_only_a_few_frames_are_held_at_a_time(segment, monkeypatch, write):
-    source, predict, held = write(Path("frames"), 60), painted.Painted.predict, []
+    source, paint, held = write(Path("frames"), 60), painted.Painted.paint, []
     monkeypatch.setattr(os, "cpu_count", lambda: 2)
 
     def count_frames():
@@ -193,9 +193,9 @@ def test_only_a_few_frames_are_held_at_a_time(segment, monkeypatch, write):
     def counting(self, frame, mount):
         if frame.name.endswith(("20", "50")):
             held.append(count_frames() - before)
-        return predict(self, frame, mount)
+        return paint(self, frame, mount)
 
-    monkeypatch.setattr(painted.Painted, "predict", counting)
+    monkeypatch.setattr(painted.Painted, "paint", counting)
     gc.collect()
     before = count_frames()
     segment(source, "--labels-only")
@@ -204,7 +204,7 @@ def test_only_a_few_frames_are_held_at_a_time(segment, monkeypatch, write):
 
 def test_reading_and_encoding_go_on_while_the_network_runs(segment, frames, monkeypatch):
     events = {"read": threading.Event(), "encode": threading.Event()}
-    running, predict, waited = threading.Event(), painted.Painted.predict, []
+    running, paint, waited = threading.Event(), painted.Painted.paint, []
 
     def watch(stage, name):
         work = getattr(stages.Stages, stage)
@@ -220,9 +220,9 @@ def test_reading_and_encoding_go_on_while_the_network_runs(segment, frames, monk
         if frame.name == "0001":
             running.set()
             waited.extend(event.wait(5) for event in events.values())
-        return predict(self, frame, mount)
+        return paint(self, frame, mount)
 
     watch("read", "0002")
     watch("encode", "0000")
-    monkeypatch.setattr(painted.Painted, "predict", waiting)
+    monkeypatch.setattr(painted.Painted, "paint", waiting)
     assert segment(frames).status == 0 and waited == [True, True]

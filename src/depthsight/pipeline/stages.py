@@ -9,18 +9,17 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
+from depthsight.errors import InputError
 from depthsight.frame import Frame
+from depthsight.io.writers.record import Found, describe, measurements
 from depthsight.model.loading import load
 from depthsight.model.model import Model
 from depthsight.pipeline.job import Job
 from depthsight.pipeline.outputs import encode_outputs
-from depthsight.pipeline.record import describe
 from depthsight.pipeline.settings import Settings
 
 if TYPE_CHECKING:
     from depthsight.naming.gallery import Gallery
-
-_CUDA_BATCH = 32
 
 
 class Stages:
@@ -28,7 +27,6 @@ class Stages:
 
     def __init__(self, settings: Settings, model: Model | None = None) -> None:
         self.settings = settings
-        self.batch = 1 if settings.device == "cpu" else _CUDA_BATCH
         if model is not None:
             self.model = model
 
@@ -40,6 +38,11 @@ class Stages:
         return load(
             s.model, classes=s.classes, device=s.device, threads=s.threads, backbone=s.backbone
         )
+
+    @property
+    def batch(self) -> int:
+        """Frames to segment at once. A CPU takes one, which is known without loading the model."""
+        return 1 if self.settings.device == "cpu" else self.model.engine.batch
 
     @cached_property
     def gallery(self) -> "Gallery | None":
@@ -71,8 +74,8 @@ class Stages:
         gallery, model = self.gallery, self.model
         height, up = self.settings.camera_height, self.settings.up
         if len(todo) > 1:
-            # Whatever stops the batch is raised again below, by the frame that caused it.
-            with suppress(Exception):
+            # A refusal that stops the batch is raised again below, by the frame that caused it.
+            with suppress(InputError):
                 scenes = model.segment_many([f for _, f in todo], camera_height=height, up=up)
                 for (job, _), scene in zip(todo, scenes, strict=True):
                     job.scene = scene
@@ -80,18 +83,20 @@ class Stages:
             with job.attempt():
                 job.scene = job.scene or model.segment(frame, camera_height=height, up=up)
                 if gallery is not None:
-                    job.objects = gallery.name_objects(job.scene)
+                    job.scene = replace(job.scene, finder=Found(gallery.name_objects(job.scene)))
+                elif not self.settings.objects:
+                    job.scene = replace(job.scene, finder=Found([]))
         return jobs
 
     def encode(self, job: Job) -> Job:
         """Make the record and the files' content. Safe on any thread."""
         if job.open and job.scene is not None:
             with job.attempt():
-                if job.objects is None and self.settings.objects:
-                    job.objects = job.scene.objects
-                job.files = encode_outputs(job.scene, job.objects or (), self.settings)
-                named = self.settings.gallery is not None
-                job.record = describe(job.scene, job.objects, named=named) | {"frame": job.title}
+                job.files = encode_outputs(job.scene, self.settings)
+                objects, named = self.settings.objects, self.settings.gallery is not None
+                job.exact = measurements(job.scene)
+                job.record = describe(job.scene, objects=objects, named=named)
+                job.record["frame"] = job.title
         return job
 
     def all(self, jobs: Sequence[Job]) -> list[Job]:

@@ -1,5 +1,6 @@
 """Plots, drawn by matplotlib without a screen. Every plot is (H, W, 3) uint8 RGB."""
 
+import textwrap
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import wraps
@@ -58,7 +59,7 @@ def confusion_plot(matrix: Array, class_names: Sequence[str], title: str = "") -
     shares = matrix / np.where(totals > 0, totals, np.nan)
     side = max(6.5, 3 + len(names) / 4)
     figure = Figure((side, side))
-    figure.suptitle(title, wrap=True)
+    figure.suptitle(textwrap.fill(title, 60))  # its own wrapping parses formulas
     axes = figure.add_subplot(xlabel="predicted", ylabel="true (per cent)", facecolor="0.93")
     axes.imshow(shares**0.7, "Blues", vmin=0, vmax=1)
     axes.set_xticks(range(len(names)), names, rotation=90)

@@ -28,7 +28,9 @@ def score_model(
     """Score a model folder on the test split, and record that in its card."""
     model = load(folder, device=device, threads=threads)
     record = as_record(evaluate(model, dataset))
-    scores = {key: record[key] for key in ("frames", "class_accuracy", "pixel_accuracy", "miou")}
+    scores: dict[str, object] = {
+        key: record[key] for key in ("frames", "class_accuracy", "pixel_accuracy", "miou")
+    }
     scores["per_class"] = {name: row["accuracy"] for name, row in record["per_class"].items()}
     card = replace(model.card, scores={**model.card.scores, "test": scores})
     card.write(folder)
