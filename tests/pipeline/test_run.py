@@ -12,7 +12,6 @@ import pytest
 
 from depthsight.errors import InputError
 from depthsight.frame import Frame
-from depthsight.model.model import Model
 from depthsight.pipeline import results, stages
 
 ALL = ["0000", "0001", "0002", "0003"]
@@ -80,26 +79,29 @@ def fail_on_the_second_frame(monkeypatch, error):
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_a_frame_that_the_model_refuses_spoils_no_batch(segment, frames, monkeypatch, device):
-    many, sizes = Model.segment_many, []
+    predict, sizes = painted.Painted.predict, []
     fail_on_the_second_frame(monkeypatch, InputError("0001: too dark"))
     monkeypatch.setattr(painted.Painted, "batch", 3 if device == "cuda" else 1)
     monkeypatch.setattr(
-        Model, "segment_many", lambda s, f, **mount: sizes.append(len(f)) or many(s, f, **mount)
+        painted.Painted, "predict", lambda s, f, m: sizes.append(len(f)) or predict(s, f, m)
     )
     run = segment(frames, "--json", "--device", device)
     assert run.status == 2 and "0001: too dark" in run.stderr
     assert [record["frame"] for record in run.records] == ["0000", "0002", "0003"]
-    assert sizes == ([3] if device == "cuda" else [])
+    assert max(sizes) == (3 if device == "cuda" else 1)
 
 
-def test_a_bug_in_a_frame_or_in_a_batch_surfaces(segment, frames, monkeypatch):
-    monkeypatch.setattr(painted.Painted, "batch", 3)
-    monkeypatch.setattr(Model, "segment_many", lambda *_, **mount: mount["typo"])
-    with pytest.raises(KeyError):
-        segment(frames, "--device", "cuda")
+def test_a_bug_surfaces_in_a_frame(segment, frames, monkeypatch):
     fail_on_the_second_frame(monkeypatch, NameError())
     with pytest.raises(NameError):
         segment(frames)
+
+
+def test_a_bug_surfaces_in_a_batch(segment, frames, monkeypatch):
+    monkeypatch.setattr(painted.Painted, "batch", 3)
+    monkeypatch.setattr(painted.Painted, "predict", lambda s, f, m: {1: [s.paint(f[0], m)]}[len(f)])
+    with pytest.raises(KeyError):
+        segment(frames, "--device", "cuda")
 
 
 def test_a_rerun_computes_nothing_and_prints_the_same(segment, frames, monkeypatch):
