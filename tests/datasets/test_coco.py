@@ -102,7 +102,8 @@ def test_z_order_beats_size(tmp_path):
 
 @pytest.mark.parametrize(
     "outline",
-    [[[1, 2, 3]], [["a", "b"]], [[1, float("nan")]], LEFT_HALF | {"counts": [5]}, {"counts": "~"}],
+    [[[1, 2, 3]], [["a", "b"]], [[1, float("nan")]], LEFT_HALF | {"counts": [5]}, {"counts": "~"}]
+    + [LEFT_HALF | {"counts": text} for text in ("", "5", "U?X1", "oooooo", "0oooo?", "0O", "é")],
 )
 def test_the_check_names_a_broken_outline_and_a_missing_picture(tmp_path, outline):
     export(tmp_path, "result.json", "{:04}.png", [(0, {"segmentation": outline})])

@@ -4,6 +4,7 @@ import contextlib
 import json
 
 import numpy as np
+import OpenEXR
 import pytest
 from recordings import FORMATS, recording, rvl
 
@@ -42,10 +43,42 @@ def tiny(view, save):
     return save("rgb.png", view.rgb[::5, ::5]), view.mm[::5, ::5]
 
 
-@pytest.mark.parametrize("suffix", ["png", "pgm", "pfm", "npy", "tif"])
+@pytest.mark.parametrize("suffix", ["png", "pgm", "pfm", "npy", "npz", "tif", "exr"])
 def test_depth_files(suffix, tiny, save):
-    path = save(f"d.{suffix}", tiny[1] / np.float32(1000) if suffix == "pfm" else tiny[1])
+    path, metres = tiny[0].with_name(f"d.{suffix}"), tiny[1] / np.float32(1000)
+    if suffix == "exr":
+        OpenEXR.File({}, {"Y": metres}).write(str(path))
+    elif suffix == "npz":
+        np.savez_compressed(path, depth=metres)
+    else:
+        save(path.name, metres if suffix == "pfm" else tiny[1])
     survive(path, lambda: ds.read_frame(tiny[0], path))
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "bmp", "webp"])
+def test_colour_files(suffix, view, save):
+    path = save(f"c.{suffix}", view.rgb[::5, ::5])
+    survive(path, lambda: ds.read_frame(path))
+
+
+@pytest.mark.parametrize("bug", [NameError, ValueError, KeyError, TypeError])
+@pytest.mark.parametrize(
+    "place",
+    [
+        "calibration.sections._understand",
+        "calibration.files._load_labelled",
+        "pictures.images._check_array",
+        "pictures.images._as_picture",
+    ],
+)
+def test_a_bug_of_ours_is_not_blamed_on_the_file(place, bug, tiny, save, monkeypatch):
+    def broken(*arguments):
+        raise bug("ours")
+
+    monkeypatch.setattr(f"depthsight.io.{place}", broken)
+    with pytest.raises(bug, match="ours") as caught:
+        ds.read_frame(tiny[0], save("d.npy", tiny[1]), save("c.txt", "26 26 15.5 11.5"))
+    assert not isinstance(caught.value, ds.InputError)
 
 
 @pytest.mark.parametrize(

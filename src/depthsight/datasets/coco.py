@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from depthsight.datasets.index import FileIndex
 from depthsight.datasets.labelled import class_set, plain_name
 from depthsight.datasets.lists import ClassList, check_names, is_background, is_void, read_text
 from depthsight.datasets.shapes import decode_runs, fill_polygons
 from depthsight.errors import InputError
 from depthsight.frame import Array, Size
+from depthsight.io.pairing import FileIndex
 
 _MALFORMED = (KeyError, TypeError, ValueError, AttributeError, IndexError)
 
@@ -92,9 +92,8 @@ class CocoLabels:
         pictures = {}
         for entry in content["images"]:
             file_name = entry["file_name"]
-            colour = colours.find(file_name)
             picture = _Picture(path, file_name, (entry.get("width"), entry.get("height")))
-            name = colours.names[colour] if colour else file_name
+            name = colours.find(file_name) or file_name
             pictures[entry["id"]] = self.pictures.setdefault(name, picture)
         for shape in content["annotations"]:
             if shape["image_id"] not in pictures or shape["category_id"] not in categories:

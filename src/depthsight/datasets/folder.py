@@ -1,7 +1,6 @@
 """A folder of colour pictures, depth pictures and labels."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,17 +8,16 @@ from typing import Any
 from depthsight.datasets import layout
 from depthsight.datasets.coco import CocoLabels
 from depthsight.datasets.dataset import Sample
-from depthsight.datasets.index import FileIndex, without_suffix
 from depthsight.datasets.labelled import StoredDataset
 from depthsight.datasets.lists import read_class_list, read_frame_list
 from depthsight.datasets.masks import MaskFolder
 from depthsight.datasets.nyuv2 import coarser_sets
 from depthsight.errors import InputError
-from depthsight.io.calibration.fields import CameraSpec, load_calibration
-from depthsight.io.calibration.rig import size_of
-from depthsight.io.folders import find_calibration
+from depthsight.io.calibration import CameraSpec, load_calibration, size_of
+from depthsight.io.folders import PictureFolder
+from depthsight.io.pairing import FileIndex, without_suffix
 from depthsight.io.pictures.depth import parse_unit
-from depthsight.io.read import read_colour, read_depth, read_frame, undistort_mask
+from depthsight.io.read import read_colour, read_depth, undistort_mask
 
 _SPLIT_FILES = ("train|training", "val|valid|validation", "test|testing")
 
@@ -34,28 +32,27 @@ class FolderDataset(StoredDataset):
         self, root: Path, classes: int | None, camera: CameraSpec, depth_unit: str | float | None
     ) -> None:
         parts = layout.Layout(root)
-        colour, depth = parts.folder(layout.COLOUR), parts.folder(layout.DEPTH)
-        if colour is None:
+        self._pictures = PictureFolder(root, camera, parse_unit(depth_unit), deep=True)
+        self._colours, has_depth = self._pictures.colour, bool(self._pictures.depth.files)
+        if not self._colours.files:
             raise InputError(
-                f"{root}: has no folder rgb; give a folder with rgb/, depth/, labels/ and "
+                f"{root}: has no pictures in rgb; give a folder with rgb/, depth/, labels/ and "
                 "classes.txt, or with COCO JSON in place of the last two."
             )
         self.path, self._depth_unit = root, depth_unit
-        self._camera = find_calibration(root) if camera is None else camera
-        self._colours = FileIndex(colour)
-        self._depths = FileIndex(depth) if depth else None
         self._labels = _open_labels(parts, self._colours, classes)
         self.classes = self._labels.classes
         self.coarser = coarser_sets(self.classes)
-        calibration = load_calibration(self._camera)
+        first = self._pictures.pair("", self._colours.path(next(iter(self._colours.files))))
+        calibration = load_calibration(first.camera)
         cameras = calibration.entries if calibration else ()
         stated = parse_unit(depth_unit) is not None or any(c.depth_scale for c in cameras)
-        self.unit_assumed = depth is not None and not stated
+        self.unit_assumed = has_depth and not stated
         self.train, self.listed_validation, self.test = self._splits(parts)
         notes = list(self._labels.notes)
-        if depth is None:
+        if not has_depth:
             notes.append("There is no folder depth, so only colour is used.")
-        elif self._camera is None:
+        elif calibration is None:
             notes.append("There is no calibration (camera.yaml or --camera), so no height is used.")
         self.notes = tuple(notes)
 
@@ -69,34 +66,37 @@ class FolderDataset(StoredDataset):
                 faults.append(str(error))
                 return None
 
-        colour, depth = attempt(self._colour_file, name), attempt(self._depth_file, name)
-        frame = size = None
-        if colour:
-            frame = attempt(read_frame, colour, depth, self._camera, depth_unit=self._depth_unit)
+        own = attempt(self._colour_name, name)
+        colour = depth = frame = size = None
+        if own:
+            pair = self._pictures.pair(name, self._colours.path(own))
+            colour, depth, frame = pair.rgb, pair.depth, attempt(pair.read)
+        if own and not depth and self._pictures.depth.files:
+            attempt(self._pictures.depth.find, own)
+            faults.append(_missing(self._pictures.depth, name, "depth picture"))
         if frame:
             size = frame.size
         elif colour and (rgb := attempt(read_colour, colour)) is not None:
             size = size_of(rgb)
         elif depth:
             attempt(read_depth, depth, self._depth_unit)
-        labels = attempt(self._labels.read, name, size)
+        labels = attempt(self._labels.read, own or name, size)
         if faults or frame is None:
             raise InputError("\n".join(dict.fromkeys(faults)))
-        frame = replace(frame, name=name, unit_assumed=False)
-        return Sample(frame, undistort_mask(labels, colour, self._camera))
+        frame = replace(frame, unit_assumed=False)
+        return Sample(frame, undistort_mask(labels, pair.rgb, pair.camera))
 
-    def _colour_file(self, name: str) -> Path:
-        return _needed(self._colours, name, "colour picture")
-
-    def _depth_file(self, name: str) -> Path | None:
-        return _needed(self._depths, name, "depth picture") if self._depths else None
+    def _colour_name(self, name: str) -> str:
+        if own := self._colours.find(name):
+            return own
+        raise InputError(_missing(self._colours, name, "colour picture"))
 
     def _splits(self, parts: layout.Layout) -> tuple[tuple[str, ...], ...]:
         """Without a list of training frames, every frame that is in no other list trains."""
         paths = [parts.frame_list(pattern) for pattern in _SPLIT_FILES]
         homes: dict[str, Path] = {}
         for path in filter(None, paths):
-            names = [self._own_name(entry) for entry in read_frame_list(path)]
+            names = [self._colours.find(entry) or entry for entry in read_frame_list(path)]
             if shared := [name for name in names if homes.setdefault(name, path) != path]:
                 raise InputError(
                     f"{path}: {', '.join(shared[:10])} also stand in {homes[shared[0]].name}, "
@@ -109,31 +109,23 @@ class FolderDataset(StoredDataset):
             raise InputError(f"{self.path}: holds no labelled frames; add pictures and labels.")
         return train, *held
 
-    def _own_name(self, entry: str) -> str:
-        path = self._colours.find(entry)
-        return self._colours.names[path] if path else entry
-
     def _all_names(self) -> list[str]:
         """Frames in recording order, then labels without a picture, which the check will name."""
-        names = list(self._colours.names.values())
+        names = list(self._colours.files)
         if isinstance(self._labels, CocoLabels):
             labelled = self._labels.pictures
             return list(dict.fromkeys([*(name for name in names if name in labelled), *labelled]))
-        orphans = dict(self._labels.index.names)
-        for name in names:
-            with suppress(InputError):
-                orphans.pop(self._labels.index.find(name) or Path(), None)
-        return list(dict.fromkeys([*names, *orphans.values()]))
-
-
-def _needed(index: FileIndex, name: str, what: str) -> Path:
-    path = index.find(name)
-    if path is None:
-        raise InputError(
-            f"{index.folder / without_suffix(name)}.png: missing; "
-            f"add this {what}, or remove the frame and its labels."
+        used = set(self._labels.partners.values())
+        return list(
+            dict.fromkeys([*names, *(x for x in self._labels.index.files if x not in used)])
         )
-    return path
+
+
+def _missing(index: FileIndex, name: str, what: str) -> str:
+    return (
+        f"{index.folder / without_suffix(name)}.png: missing; "
+        f"add this {what}, or remove the frame and its labels."
+    )
 
 
 def _open_labels(
@@ -144,7 +136,7 @@ def _open_labels(
     masks, list_path = parts.masks(count), parts.class_list(count)
     listed = read_class_list(list_path) if list_path else None
     if masks and listed:
-        labels = MaskFolder(masks, listed)
+        labels = MaskFolder(masks, colours, listed)
         if count not in (None, len(labels.classes)):
             raise InputError(
                 f"{listed.path}: names {len(labels.classes)} classes besides void, and the masks "

@@ -5,8 +5,6 @@ from pathlib import Path
 
 from depthsight.errors import InputError
 
-COLOUR = r"rgbs?|colou?rs?|images?"
-DEPTH = r"depths?"
 _MASKS = r"(?:labels?|masks?)[_-]?"
 _CLASSES = r"(?:classes|class_names|labels)[_-]?"
 _LIST_SUFFIX = r"\.(?:txt|csv|tsv|json|ya?ml)"
@@ -18,11 +16,6 @@ class Layout:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._entries = sorted(path for path in root.iterdir() if not path.name.startswith("."))
-
-    def folder(self, patterns: str) -> Path | None:
-        """The folder that matches the earliest of the `|`-separated patterns."""
-        found = (path for one in patterns.split("|") for path in self._matches(one))
-        return next((path for path in found if path.is_dir()), None)
 
     def frame_list(self, pattern: str) -> Path | None:
         """The list of a split's frames."""
@@ -47,7 +40,7 @@ class Layout:
 
     def coco_files(self) -> list[Path]:
         """COCO JSON at the top or in `annotations`."""
-        inner = self.folder("annotations?")
+        inner = next(filter(Path.is_dir, self._matches("annotations?")), None)
         return list(filter(_is_coco, self._entries + sorted(inner.iterdir() if inner else ())))
 
     def _matches(self, pattern: str) -> list[Path]:

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from depthsight.datasets.index import FileIndex
 from depthsight.datasets.labelled import class_set
 from depthsight.datasets.lists import ClassList, is_background, is_void
 from depthsight.errors import InputError
 from depthsight.frame import MAX_PIXELS, Array, Size
+from depthsight.io.pairing import FileIndex, list_pictures
 
 _UNKNOWN = 255  # in the table from mask values to ids
 _VOID_VALUES = (0, 255, 65535)
@@ -24,11 +24,15 @@ class MaskFolder:
     and gaps are closed.
     """
 
-    def __init__(self, folder: Path, listed: ClassList) -> None:
-        self.index, self.list_path = FileIndex(folder), listed.path
+    def __init__(self, folder: Path, colours: FileIndex, listed: ClassList) -> None:
+        self.index, self.list_path = (
+            FileIndex(folder, list_pictures(folder, deep=True)),
+            listed.path,
+        )
+        self.partners = self.index.partners(colours.files)
         values = listed.values
         if values is None:
-            first = _first_value(listed, self.index.names)
+            first = _first_value(listed, map(self.index.path, self.index.files))
             values = tuple(range(first, first + len(listed.names)))
         if max(values) > _VOID_VALUES[-1]:
             raise InputError(f"{listed.path}: no mask can hold the id {max(values)}; lower it.")
@@ -43,12 +47,13 @@ class MaskFolder:
 
     def read(self, name: str, size: Size | None) -> Array:
         """(H, W) uint8 ids, for a colour picture of `size` if that is known."""
-        path = self.index.find(name)
-        if path is None:
+        own = self.index.find(name)
+        if own is None or (size and name not in self.partners):
             raise InputError(
                 f"{self.index.folder / name}.png: missing; add this mask, remove the frame, "
                 "or list the frames to use in train.txt."
             )
+        path = self.index.path(own)
         values = read_mask(path, len(self.classes))
         if size not in (None, values.shape[::-1]):
             raise InputError(

@@ -1,16 +1,20 @@
 """COCO's two kinds of outline, as (H, W) bool masks. A broken outline raises ValueError."""
 
+import re
 from typing import Any
 
 import numpy as np
 
 from depthsight.frame import Array, Size
 
+_COMPRESSED_RUNS = re.compile(r"(?:[P-o]{0,5}[0-O])+")
+
 
 def fill_polygons(polygons: Any, size: Size) -> Array:
     """The pixels whose centres lie in any of the [x, y, x, y, ...] lists.
 
-    COCO measures from the picture's corner, so the first pixel's centre is (0.5, 0.5).
+    COCO measures from the picture's corner, so the first pixel's centre is (0.5, 0.5). pycocotools
+    differs along slanted edges, and an unfinished training run is keyed on its labels.
     """
     mask = np.zeros(size[::-1], bool)
     for polygon in polygons if isinstance(polygons[0], list) else [polygons]:
@@ -23,11 +27,22 @@ def fill_polygons(polygons: Any, size: Size) -> Array:
 
 def decode_runs(encoded: Any, size: Size) -> Array:
     """A mask from the lengths of alternate runs of 0 and 1, column by column."""
-    counts = encoded["counts"]
-    runs = _unpack(counts) if isinstance(counts, str) else counts
-    if tuple(encoded["size"]) != size[::-1] or sum(runs) != size[0] * size[1] or min(runs) < 0:
-        raise ValueError(f"its runs do not fill a picture of {size[0]}x{size[1]}")
-    return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(size).T
+    counts, misfit = encoded["counts"], f"its runs do not fill a picture of {size[0]}x{size[1]}"
+    if tuple(encoded["size"]) != size[::-1]:
+        raise ValueError(misfit)
+    if not isinstance(counts, str):
+        if sum(counts) != size[0] * size[1] or min(counts) < 0:
+            raise ValueError(misfit)
+        return np.repeat(np.arange(len(counts)) % 2 == 1, counts).reshape(size).T
+    from pycocotools import mask as coco
+
+    # Its C code reads past a text that ends within a number, and leaves short runs' rest unset.
+    if not _COMPRESSED_RUNS.fullmatch(counts):
+        raise ValueError("its counts are not COCO's compressed runs")
+    mask = coco.decode({"size": size[::-1], "counts": counts}) > 0
+    if coco.encode(mask.view(np.uint8))["counts"].decode() != counts:
+        raise ValueError(misfit)
+    return np.ascontiguousarray(mask)
 
 
 def _inside(start: Array, end: Array, size: Size) -> Array:
@@ -41,20 +56,3 @@ def _inside(start: Array, end: Array, size: Size) -> Array:
     crossings = np.zeros((size[1], size[0] + 1), bool)
     np.logical_xor.at(crossings, (rows, columns), True)
     return np.logical_xor.accumulate(crossings, 1)[:, :-1]
-
-
-def _unpack(text: str) -> list[int]:
-    """Each letter holds five bits and a flag for more. From the fourth, runs are differences."""
-    runs: list[int] = []
-    value = bits = 0
-    for letter in text:
-        code = ord(letter) - ord("0")
-        value += (code % 32) << bits
-        bits += 5
-        if not 0 <= code < 64 or bits > 35:
-            raise ValueError("its counts are not COCO's compressed runs")
-        if code < 32:
-            signed = value - (1 << bits) if code >= 16 else value
-            runs.append(signed + (runs[-2] if len(runs) > 2 else 0))
-            value = bits = 0
-    return runs

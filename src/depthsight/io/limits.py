@@ -1,14 +1,22 @@
 """What every reader shares: the limits, and turning a parser's failure into one message."""
 
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
+from zipfile import BadZipFile
 
 from depthsight.errors import DepthsightError, InputError
 from depthsight.frame import MAX_PIXELS, Size
 
 MAX_SIDE = 32_000  # OpenCV remaps nothing longer
 MAX_CHANNELS = 4
+# What NumPy raises on a damaged NPY header, which is Python text, and zipfile on a damaged NPZ.
+ARRAY_ERRORS = (
+    *(ValueError, TypeError, SyntaxError, TokenError, OverflowError),
+    *(BadZipFile, zlib.error, EOFError, RuntimeError),
+)
 _COPY_AGAIN = "It may be cut off or damaged; copy or export it again."
 
 
@@ -64,13 +72,14 @@ def decoding(
 
     The block holds that library's calls and nothing of ours, so that our bugs surface as bugs.
     """
+    caught: tuple[type[Exception], ...] = (OSError, *errors)
     try:
         yield
     except DepthsightError:
         raise
     except PermissionError as error:
         raise InputError(f"{name}: no permission to read it; change its rights.") from error
-    except (OSError, *errors) as error:
+    except caught as error:
         raise unreadable(name, kind, error, remedy) from error
 
 

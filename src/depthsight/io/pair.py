@@ -7,9 +7,14 @@ import numpy as np
 
 from depthsight.errors import InputError
 from depthsight.frame import Array, Frame
-from depthsight.io.calibration.fields import CameraSpec, calibration_file, load_calibration
+from depthsight.io.calibration import (
+    CameraSpec,
+    calibration_file,
+    choose_rig,
+    load_calibration,
+    size_of,
+)
 from depthsight.io.calibration.intrinsics import same_shape
-from depthsight.io.calibration.rig import choose_rig, size_of
 from depthsight.io.pending import PendingFrame
 from depthsight.io.pictures import colour, depth
 from depthsight.io.pictures.depth import MILLIMETRES, Unit

@@ -1,23 +1,29 @@
 """Organised point clouds in PCL's PCD format, which are a colour-and-depth frame in disguise."""
 
+import re
 import struct
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from depthsight.errors import InputError, needs_extra
 from depthsight.frame import Array, Camera, Frame
-from depthsight.geometry.registration import quaternion_matrix
-from depthsight.io.calibration.fields import CameraSpec, calibration_file, load_calibration
-from depthsight.io.calibration.rig import choose_rig, size_of
-from depthsight.io.limits import check_file, check_size, parsing
+from depthsight.io.calibration import (
+    CameraSpec,
+    calibration_file,
+    choose_rig,
+    load_calibration,
+    size_of,
+)
+from depthsight.io.limits import check_file, check_size, decoding, unreadable
 from depthsight.io.pending import PendingFrame
 from depthsight.io.pictures.depth import Unit, to_metres
 
-_MAX_HEADER_LINES = 64
+_KIND = "a PCD cloud"
+_MAX_HEADER = 2**14  # bytes
 _MAX_POINT_BYTES = 256
 _LZF_GAIN = 90  # LZF cannot compress further
 _MISFIT = 0.01  # of the width, between a point's pixel and where the fitted camera puts it
@@ -35,9 +41,8 @@ def pending_cloud(path: Path, camera: CameraSpec, unit: Unit | None) -> PendingF
 
 def _read_cloud(path: Path, camera: CameraSpec, unit: Unit | None) -> Frame:
     check_file(path)
-    with parsing(path, "a PCD cloud"), path.open("rb") as file, np.errstate(all="ignore"):
-        header = _read_header(file, path)
-        fields = _read_fields(file, header)
+    with np.errstate(all="ignore"):
+        header, fields = _read_fields(path)
         shape = header.height, header.width
         rgb = _colour(fields, path).reshape(*shape, 3)
         points = np.stack([fields[axis] for axis in "xyz"], -1).reshape(*shape, 3)
@@ -49,16 +54,34 @@ def _read_cloud(path: Path, camera: CameraSpec, unit: Unit | None) -> Frame:
     return Frame(*rig.combine(rgb, depth.metres, path), name=path.stem)
 
 
-def _read_header(file: IO[bytes], path: Path) -> Any:
+def _read_fields(path: Path) -> tuple[Any, dict[str, Array]]:
+    """The header, and each field's values."""
     with needs_extra("sensors", f"{path}: reading PCD"):
-        from pypcd4 import MetaData
+        from pypcd4 import MetaData, PointCloud
 
-    lines: list[str] = []
-    while not lines or not lines[-1].startswith("DATA"):
-        if len(lines) == _MAX_HEADER_LINES:
-            raise ValueError("its header has no DATA line")
-        lines.append(file.readline(1024).decode("latin-1").strip())
-    header = MetaData.parse_header(lines)
+    with decoding(path, _KIND), path.open("rb") as file:
+        start = re.match(rb"(?s).*?\nDATA.*?\n", file.read(_MAX_HEADER))
+    if start is None:
+        raise unreadable(path, _KIND, "its header has no DATA line")
+    with decoding(path, _KIND, ValueError, IndexError):
+        header = MetaData.parse_header([x.strip() for x in start[0].decode("latin-1").split("\n")])
+    _check_header(header, path)
+    with decoding(path, _KIND, ValueError, LookupError, TypeError, RuntimeError, struct.error):
+        dtype = header.build_dtype()
+        if header.data == "ascii":  # pypcd4 would round the colours that `_typed` saves
+            table = np.loadtxt(path, skiprows=start[0].count(b"\n"), ndmin=2, encoding="latin-1")
+            columns = dict(zip(dtype.names or (), table.T, strict=True))
+        else:
+            records = PointCloud.from_path(path).pc_data
+            columns = {name: records[name] for name in records.dtype.names or ()}
+    if any(len(columns.get(axis, ())) != header.points for axis in "xyz"):
+        raise unreadable(path, _KIND, "it lacks some of the points' x, y and z")
+    if header.data == "ascii":
+        columns = {name: _typed(name, column, dtype[name]) for name, column in columns.items()}
+    return header, columns
+
+
+def _check_header(header: Any, path: Path) -> None:
     if header.height == 1:
         raise InputError(
             f"{path}: the cloud is not organised (HEIGHT is 1), so it holds no picture; save it "
@@ -66,50 +89,25 @@ def _read_header(file: IO[bytes], path: Path) -> Any:
         )
     check_size(path, header.width, header.height)
     if header.points != header.width * header.height:
-        raise ValueError("POINTS is not WIDTH times HEIGHT")
-    if sum(a * b for a, b in zip(header.size, header.count, strict=True)) > _MAX_POINT_BYTES:
+        raise unreadable(path, _KIND, "POINTS is not WIDTH times HEIGHT")
+    point_bytes = sum(a * b for a, b in zip(header.size, header.count, strict=False))
+    if point_bytes > _MAX_POINT_BYTES:
         raise InputError(
             f"{path}: a point is past the limit of {_MAX_POINT_BYTES} bytes; keep x, y, z and rgb."
         )
-    return header
+    if header.points * point_bytes > _LZF_GAIN * path.stat().st_size:
+        raise unreadable(path, _KIND, "it ends before its points do")
 
 
-def _read_fields(file: IO[bytes], header: Any) -> dict[str, Array]:
-    dtype = header.build_dtype()
-    if header.data == "ascii":
-        return _read_ascii(file, dtype)
-    start, length = file.tell(), header.points * dtype.itemsize
-    left = file.seek(0, 2) - start
-    file.seek(start)
-    if header.data == "binary":
-        if left < length:
-            raise ValueError("it ends before its points do")
-        records = np.frombuffer(file.read(length), dtype)
-        return {name: records[name] for name in dtype.names}
-    import lzf  # comes with pypcd4, whose own reader trusts the lengths below
-
-    packed, unpacked = struct.unpack("<II", file.read(8))
-    if packed > left - 8 or unpacked != length or length > _LZF_GAIN * packed:
-        raise ValueError("its points are not as many as its header says")
-    data = lzf.decompress(file.read(packed), unpacked)
-    return {  # one field after another
-        name: np.frombuffer(data, kind, header.points, offset * header.points)
-        for name, (kind, offset) in dtype.fields.items()
-    }
-
-
-def _read_ascii(file: IO[bytes], dtype: Any) -> dict[str, Array]:
-    fields = {}
-    for name, column in zip(dtype.names, np.loadtxt(file, ndmin=2).T, strict=True):
-        # PCL prints a packed colour as an integer even where the header calls it a float.
-        packed = name in ("rgb", "rgba") and np.all((column >= 0) & (column % 1 == 0))
-        fields[name] = column.astype(np.uint32 if packed else dtype[name])
-    return fields
+def _typed(name: str, column: Array, dtype: Any) -> Array:
+    """PCL prints a packed colour as an integer even where the header calls it a float."""
+    packed = name in ("rgb", "rgba") and np.all((column >= 0) & (column % 1 == 0))
+    return column.astype(np.uint32 if packed else dtype)
 
 
 def _colour(fields: dict[str, Array], path: Path) -> Array:
     packed = fields.get("rgb", fields.get("rgba"))
-    if packed is not None:
+    if packed is not None and packed.itemsize == 4:
         return np.ascontiguousarray(packed).view(np.uint8).reshape(-1, 4)[:, 2::-1]
     if {"r", "g", "b"} <= fields.keys():
         return np.stack([fields[name] for name in "rgb"], -1).astype(np.uint8)
@@ -129,8 +127,10 @@ def _as_seen(points: Array, viewpoint: tuple[float, ...], path: Path) -> tuple[A
 
 def _in_likely_frames(points: Array, viewpoint: tuple[float, ...]) -> Iterator[Array]:
     yield points
-    if any(viewpoint[3:]):
-        yield (points - viewpoint[:3]) @ quaternion_matrix(*viewpoint[3:])
+    if 0 < np.linalg.norm(viewpoint[3:]) < np.inf:
+        from scipy.spatial.transform import Rotation
+
+        yield (points - viewpoint[:3]) @ Rotation.from_quat(np.roll(viewpoint[3:], -1)).as_matrix()
     for axes in _OTHER_AXES:
         yield points @ np.array(axes, np.float32).T
 

@@ -6,8 +6,7 @@ from pathlib import Path
 from depthsight.errors import InputError
 from depthsight.frame import Array, Camera, Frame, Size
 from depthsight.geometry.registration import undistort_depth
-from depthsight.io.calibration.fields import CameraSpec, load_calibration
-from depthsight.io.calibration.rig import choose_rig, size_of
+from depthsight.io.calibration import CameraSpec, choose_rig, load_calibration, size_of
 from depthsight.io.limits import as_path, check_file
 from depthsight.io.pair import Pair
 from depthsight.io.pending import PendingFrame

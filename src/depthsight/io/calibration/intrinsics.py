@@ -1,15 +1,19 @@
 """One camera as a file states it, and which picture it can belong to."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from depthsight.errors import InputError
 from depthsight.frame import Camera, Size
 from depthsight.geometry.registration import Lens
-from depthsight.io.limits import show
+from depthsight.io.limits import MAX_SIDE, show
+
+Fields: TypeAlias = Mapping[str, list[float] | str]
+"""What a calibration says of one camera, under the names of `sections`."""
 
 _SHAPES = {9: (3, 3), 12: (3, 4), 16: (4, 4)}
 _FISHEYE = ("fisheye", "equi", "kannala", "kb4")
@@ -87,11 +91,11 @@ def is_camera_matrix(values: list[float]) -> bool:
     return _from_matrix(values) is not None
 
 
-def from_fields(source: str, fields: dict[str, Any]) -> Intrinsics:
-    """The camera that the fields state. Each is a list of numbers, or a text."""
-    row = fields.get("matrix", ())
+def from_fields(source: str, fields: Fields) -> Intrinsics:
+    """The camera that the fields state."""
+    row = _numbers(fields, "matrix")
     if len(row) == 6 and row[1] > row[5] > 0:  # ARKitScenes puts width and height first
-        fields = fields | {"width": row[:1], "height": row[1:2], "matrix": row[2:]}
+        fields = {**fields} | {"width": row[:1], "height": row[1:2], "matrix": row[2:]}
     fx, fy, cx, cy = values = tuple(map(float, _pinhole(source, fields)))
     if not all(map(math.isfinite, values)) or fx <= 0 or fy == 0:
         raise InputError(
@@ -99,13 +103,13 @@ def from_fields(source: str, fields: dict[str, Any]) -> Intrinsics:
             "finite values, with positive focal lengths."
         )
     size = _size(source, fields, cx > cy)
-    left, top, width, height = fields.get("roi") or (0, 0, 0, 0)
-    if width > 0 and height > 0:
-        cx, cy, size = cx - left, cy - top, (int(width), int(height))
-    model = fields.get("model") if isinstance(fields.get("model"), str) else ""
-    fisheye = any(word in str(model) for word in _FISHEYE)
+    roi = _numbers(fields, "roi")
+    if len(roi) == 4 and all(map(math.isfinite, roi)) and min(roi[2:]) >= 1:
+        cx, cy, size = cx - roi[0], cy - roi[1], (int(roi[2]), int(roi[3]))
+    model = str(fields.get("model"))
+    fisheye = any(word in model for word in _FISHEYE)
     distortion = _distortion(source, fields, fisheye)
-    if any(distortion) and any(word in str(model) for word in _UNSUPPORTED):
+    if any(distortion) and any(word in model for word in _UNSUPPORTED):
         raise InputError(
             f"{source}: the lens model {model!r} is not supported; undistort the pictures, and "
             "give their pinhole camera."
@@ -124,8 +128,8 @@ def _from_matrix(values: list[float]) -> tuple[float, ...] | None:
     return None
 
 
-def _pinhole(source: str, fields: dict[str, Any]) -> tuple[float, ...]:
-    matrix = fields.get("matrix", [])
+def _pinhole(source: str, fields: Fields) -> tuple[float, ...]:
+    matrix = _numbers(fields, "matrix")
     if len(matrix) == 4:
         return tuple(matrix)
     if found := _from_matrix(matrix):
@@ -136,7 +140,7 @@ def _pinhole(source: str, fields: dict[str, Any]) -> tuple[float, ...]:
             if pair in fields and len(fields[pair]) <= 2:
                 spread = {x: fields[pair][:1], y: fields[pair][-1:]} | spread
         return tuple(_number(source, spread, name) for name in ("fx", "fy", "cx", "cy"))
-    if found := _from_matrix(fields.get("projection", [])):
+    if found := _from_matrix(_numbers(fields, "projection")):
         return found
     raise InputError(
         f"{source}: these {len(matrix)} numbers are not an intrinsic matrix; give the rows "
@@ -144,7 +148,12 @@ def _pinhole(source: str, fields: dict[str, Any]) -> tuple[float, ...]:
     )
 
 
-def _number(source: str, fields: dict[str, Any], name: str) -> float:
+def _numbers(fields: Fields, name: str) -> list[float]:
+    value = fields.get(name, [])
+    return [math.nan] if isinstance(value, str) else list(value)
+
+
+def _number(source: str, fields: Fields, name: str) -> float:
     value = fields.get(name)
     if not isinstance(value, list) or len(value) != 1:
         found = "missing" if not value else repr(value)[:60]
@@ -152,22 +161,24 @@ def _number(source: str, fields: dict[str, Any], name: str) -> float:
     return float(value[0])
 
 
-def _size(source: str, fields: dict[str, Any], landscape: bool) -> Size | None:
+def _size(source: str, fields: Fields, landscape: bool) -> Size | None:
     if "width" in fields and "height" in fields:
         sides = [_number(source, fields, name) for name in ("width", "height")]
-    elif isinstance(fields.get("size"), list) and len(fields["size"]) in (2, 3):
-        sides = sorted(fields["size"][:2], reverse=landscape)  # MATLAB and NumPy put rows first
+    elif len(shape := _numbers(fields, "size")) in (2, 3):
+        sides = sorted(shape[:2], reverse=landscape)  # MATLAB and NumPy put rows first
     else:
         return None
+    if not all(abs(side) <= MAX_SIDE for side in sides):
+        raise InputError(f"{source}: no picture is {sides[0]:g}x{sides[1]:g}; give it in pixels.")
     return (int(sides[0]), int(sides[1])) if min(sides) >= 1 else None
 
 
-def _distortion(source: str, fields: dict[str, Any], fisheye: bool) -> tuple[float, ...]:
+def _distortion(source: str, fields: Fields, fisheye: bool) -> tuple[float, ...]:
     if isinstance(fields.get("distortion"), list):
-        values = fields["distortion"]
+        values = _numbers(fields, "distortion")
     elif "radial" in fields:
-        radial = [*fields["radial"], 0, 0]
-        values = [*radial[:2], *fields.get("tangential", (0, 0)), radial[2]]
+        radial = [*_numbers(fields, "radial"), 0, 0, 0]
+        values = [*radial[:2], *(_numbers(fields, "tangential") or (0, 0)), radial[2]]
     else:
         names = "k1 k2 k3 k4" if fisheye else "k1 k2 p1 p2 k3 k4 k5 k6"
         values = [_number(source, fields, x) if x in fields else 0 for x in names.split()]

@@ -8,8 +8,9 @@ from depthsight.errors import InputError
 from depthsight.frame import Array, Camera, Size
 from depthsight.geometry.points import resize_nearest
 from depthsight.geometry.registration import Lens, register, undistort_colour, undistort_depth
-from depthsight.io.calibration.fields import COLOUR, DEPTH, Calibration, Entry
+from depthsight.io.calibration.fields import Calibration, Entry
 from depthsight.io.calibration.intrinsics import Intrinsics, same_shape
+from depthsight.io.calibration.sections import COLOUR, DEPTH
 from depthsight.io.limits import show
 
 _SAME_VIEW = 0.03  # of the picture; ScanNet's two calibrations of one view differ by 0.01

@@ -1,5 +1,7 @@
 """From stored pixels to 8-bit RGB."""
 
+import re
+
 import cv2
 import numpy as np
 
@@ -7,6 +9,7 @@ from depthsight.errors import InputError
 from depthsight.frame import Array
 
 KEYS = ("rgb", "color", "colour", "image")
+COLOUR_WORD = re.compile(r"colou?r|rgb(?!d)", re.IGNORECASE)
 
 
 def could_be_depth(pixels: Array) -> bool:

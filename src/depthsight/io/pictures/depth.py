@@ -1,6 +1,7 @@
 """From stored depth values to metres: units, holes, and what the values themselves give away."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -13,6 +14,7 @@ Unit: TypeAlias = float | str
 """Units a metre, or the name of an encoding that is not a scale."""
 
 KEYS = ("depth",)
+DEPTH_WORD = re.compile("depth", re.IGNORECASE)
 MILLIMETRES, TUM = 1000.0, 5000.0
 SUN3D, KINECT_RAW = "sun3d", "kinect-raw"
 SCALES = {
@@ -124,6 +126,7 @@ def _measured(values: Array) -> Array:
         measured &= values < _BACKGROUND
     if values.dtype.kind == "f":
         measured &= (values < 65.5349) | (values > 65.5351)  # that full scale, divided by 1000
+        measured &= values != np.finfo(np.float16).max  # an EXR's half floats
     return measured
 
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from depthsight.errors import InputError
 from depthsight.frame import Array, Frame
-from depthsight.io.pictures.images import SUFFIXES
+from depthsight.io.pairing import FileIndex, list_pictures, listing, natural, without_suffix
 from depthsight.io.read import read_colour, read_depth
 from depthsight.objects.classifier import SIDE, encode_view
 from depthsight.progress import track
@@ -78,7 +78,7 @@ def _object_folders(folder: Path, levels: int = 3) -> Iterator[Path]:
     for child in _subfolders(folder):
         below = _subfolders(child)
         is_object = any(sub.name.lower() in _ROLES for sub in below) or not below
-        if is_object or (any(_pictures(child)) and not _is_category(child, below)):
+        if is_object or (list_pictures(child) and not _is_category(child, below)):
             yield child
         elif levels > 1:
             yield from _object_folders(child, levels - 1)
@@ -89,45 +89,45 @@ def _is_category(folder: Path, below: list[Path]) -> bool:
 
 
 def _subfolders(folder: Path) -> list[Path]:
-    names = (
-        e.name for e in os.scandir(folder) if e.is_dir() and not e.name.startswith((".", "__"))
-    )
-    return [folder / name for name in sorted(names, key=_natural)]
+    return [folder / name for name in listing(folder)[1] if not name.startswith("__")]
 
 
-def _pictures(folder: Path) -> list[os.DirEntry[str]]:
-    entries = os.scandir(folder)
-    return [e for e in entries if e.name.lower().endswith(SUFFIXES) and e.name[0] != "."]
+def _split_role(name: str, home: Path) -> tuple[str, str]:
+    """A file's role by its name, and the name of its view."""
+    name = name.removeprefix(f"{home.name}_")  # which may hold a word such as "mask"
+    role = "colour"
+    if words := list(_ROLE_WORD.finditer(name)):
+        role, name = (
+            _ROLES[words[-1][1].lower()],
+            name[: words[-1].start()] + name[words[-1].end() :],
+        )
+    return role, name.strip("_.-").lower()
 
 
-def _natural(name: str) -> list[str | int]:
-    return [int(part) if i % 2 else part for i, part in enumerate(re.split(r"(\d+)", name))]
-
-
-def _files_by_view(home: Path) -> dict[str, dict[str, str]]:
-    """For each view's name, the path of each of its roles."""
-    places = {
-        sub: _ROLES[sub.name.lower()] for sub in _subfolders(home) if sub.name.lower() in _ROLES
-    }
-    found: dict[str, dict[str, str]] = defaultdict(dict)
-    for place, folder_role in (places or {home: "colour"}).items():
-        for entry in _pictures(place):
-            # Without the object's own name, which may hold a word such as "mask".
-            name = entry.name.rpartition(".")[0].removeprefix(f"{home.name}_")
-            role = folder_role
-            if words := list(_ROLE_WORD.finditer(name)):
-                role = role if places else _ROLES[words[-1][1].lower()]
-                name = name[: words[-1].start()] + name[words[-1].end() :]
-            files = found[name.strip("_.-").lower()]
-            if files.setdefault(role, entry.path) != entry.path:
-                raise InputError(f"{entry.path}: is the same view as {files[role]}; keep one.")
-    return found
+def _files_by_role(home: Path) -> list[FileIndex]:
+    """An object's colour pictures, depth pictures and masks."""
+    folders = {_ROLES.get(sub.name.lower(), ""): sub for sub in _subfolders(home)}
+    files = defaultdict(list)
+    for role, folder in folders.items():
+        files[role] = list_pictures(folder) if role else []
+    for file in () if any(folders) else list_pictures(home):
+        files[_split_role(without_suffix(file), home)[0]].append(file)
+    return [FileIndex(folders.get(role, home), files[role]) for role in ("colour", "depth", "mask")]
 
 
 def _views_of(home: Path) -> list[View]:
-    found = {name: files for name, files in _files_by_view(home).items() if "colour" in files}
-    names, category = sorted(found, key=_natural), home.absolute().parent.name
-    paths = {k: (v["colour"], v.get("depth"), v.get("mask")) for k, v in found.items()}
+    colour, *others = _files_by_role(home)
+    partners = [
+        {name: str(index.path(own)) for name, own in index.partners(colour.files).items()}
+        for index in others
+    ]
+    paths: dict[str, tuple[str, str | None, str | None]] = {}
+    for name in colour.files:
+        view, path = _split_role(name, home)[1], str(colour.path(name))
+        if view in paths:
+            raise InputError(f"{path}: is the same view as {paths[view][0]}; keep one.")
+        paths[view] = path, partners[0].get(name), partners[1].get(name)
+    names, category = sorted(paths, key=natural), home.absolute().parent.name
     frames = [match for name in names if (match := re.fullmatch(r"(\d+)_(\d+)", name))]
     if not frames or not re.fullmatch(rf"{re.escape(category)}_\d+", home.name):
         return [View(home.name, None, 0, place, *paths[name]) for place, name in enumerate(names)]
