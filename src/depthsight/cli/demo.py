@@ -5,24 +5,17 @@ from typing import Annotated
 
 import typer
 
-from depthsight.cli.options import (
-    BackboneOption,
-    ClassesOption,
-    DeviceOption,
-    JsonOption,
-    ModelOption,
-    ThreadsOption,
-)
+from depthsight.cli import options
 
 
 def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the files go.")] = Path("out"),
-    model: ModelOption = "fast",
-    classes: ClassesOption = None,
-    device: DeviceOption = "cpu",
-    threads: ThreadsOption = None,
-    backbone: BackboneOption = None,
-    as_json: JsonOption = False,
+    model: options.ModelOption = "fast",
+    classes: options.ClassesOption = None,
+    device: options.DeviceOption = "cpu",
+    threads: options.ThreadsOption = None,
+    backbone: options.BackboneOption = None,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Segment a real frame that comes with the install, and draw the result."""
     from depthsight.cli.report import Report

@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
-from depthsight.cli.options import BackboneOption, ModelOption
+from depthsight.cli import options
 from depthsight.errors import InputError, needs_extra
 
 
 def export(
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
-    model: ModelOption = "fast",
+    model: options.ModelOption = "fast",
     size: Annotated[
         str, typer.Option(metavar="WxH", help="The frames' size; its proportions fix the shapes.")
     ] = "640x480",
@@ -22,7 +22,7 @@ def export(
             metavar="float32", help="Keep the weights unrounded, not as in the int8 model."
         ),
     ] = None,
-    backbone: BackboneOption = None,
+    backbone: options.BackboneOption = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace an earlier export in that folder.")
     ] = False,

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from depthsight.cli.options import DeviceOption, JsonOption, ThreadsOption
+from depthsight.cli import options
 from depthsight.errors import needs_extra
 
 DatasetArgument = Annotated[
@@ -47,9 +47,9 @@ def train(
         int | None, typer.Option(metavar="N", min=1, help="Train for N steps, in place of epochs.")
     ] = None,
     seed: Annotated[int, typer.Option(metavar="N", min=0, max=2**31)] = 0,
-    device: DeviceOption = "cpu",
+    device: options.DeviceOption = "cpu",
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace a model.")] = False,
-    as_json: JsonOption = False,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Train the published 32x32 network on views of objects, and keep its best epoch."""
     with needs_extra("train", "Training"):
@@ -72,8 +72,8 @@ def evaluate(
     protocol: ProtocolOption = None,
     trial: TrialOption = None,
     trials: TrialsOption = None,
-    threads: ThreadsOption = None,
-    as_json: JsonOption = False,
+    threads: options.ThreadsOption = None,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Score a trained 32x32 network on views that it was not trained on."""
     from depthsight.objects.classifier import ObjectClassifier
@@ -95,7 +95,7 @@ def inspect(
         int, typer.Option(metavar="N", min=1, max=300, help="How many views and classes to draw.")
     ] = 12,
     protocol: ProtocolOption = None,
-    threads: ThreadsOption = None,
+    threads: options.ThreadsOption = None,
 ) -> None:
     """Draw a 32x32 network's top-five bars, filters, filter norms and preferred inputs."""
     from depthsight.objects.classifier import ObjectClassifier

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from depthsight.cli.options import numbers
 from depthsight.errors import InputError
 from depthsight.frame import Array, Frame, Size
 from depthsight.io.calibration.fields import load_calibration
@@ -14,6 +15,8 @@ from depthsight.io.read import read_colour, read_frame, undistort_mask
 from depthsight.model.loading import load
 from depthsight.naming.picking import is_crop
 from depthsight.scene import Scene
+
+_BOX = "four numbers of pixels: x0,y0,x1,y1"
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +45,7 @@ class ViewRequest:
         """A whole frame goes through the model, which finds its objects and checks its unit."""
         if (self.mask is not None) + (self.box is not None) + self.crop > 1:
             raise InputError("--mask, --box and --crop each say where the object is; give one.")
-        box = None if self.box is None else _parse_box(self.box)
+        box = None if self.box is None else numbers(self.box, "--box", 4, _BOX)
         frame, camera = self._read_frame()
         mask = None if self.mask is None else self._read_mask(self.mask, frame, camera)
         has_size = frame.depth is not None and frame.camera is not None
@@ -85,11 +88,3 @@ class ViewRequest:
         # Half the brightest value serves masks of 1 or of 255, and soft or JPEG edges.
         mask = (values > values.max() / 2).view(np.uint8)
         return undistort_mask(mask, self.rgb, camera)
-
-
-def _parse_box(text: str) -> tuple[float, ...]:
-    try:
-        x0, y0, x1, y1 = map(float, text.replace(",", " ").split())
-    except ValueError:
-        raise InputError(f"--box is {text!r}; give four numbers of pixels: x0,y0,x1,y1.") from None
-    return x0, y0, x1, y1

@@ -7,15 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from depthsight.cli import object_net
-from depthsight.cli.options import (
-    BackboneOption,
-    CameraOption,
-    DepthUnitOption,
-    JsonOption,
-    ModelOption,
-    ThreadsOption,
-)
+from depthsight.cli import object_net, options
 
 if TYPE_CHECKING:
     from depthsight.naming.gallery import Gallery
@@ -46,12 +38,12 @@ def enrol(
     mask: Mask = None,
     box: Box = None,
     crop: Crop = False,
-    camera: CameraOption = None,
-    depth_unit: DepthUnitOption = None,
-    model: ModelOption = "fast",
-    backbone: BackboneOption = None,
-    threads: ThreadsOption = None,
-    as_json: JsonOption = False,
+    camera: options.CameraOption = None,
+    depth_unit: options.DepthUnitOption = None,
+    model: options.ModelOption = "fast",
+    backbone: options.BackboneOption = None,
+    threads: options.ThreadsOption = None,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Add a view of an object to a gallery: by default, the object nearest the middle."""
     from depthsight.cli.object_view import ViewRequest
@@ -76,12 +68,12 @@ def recognise(
     mask: Mask = None,
     box: Box = None,
     crop: Crop = False,
-    camera: CameraOption = None,
-    depth_unit: DepthUnitOption = None,
-    model: ModelOption = "fast",
-    backbone: BackboneOption = None,
-    threads: ThreadsOption = None,
-    as_json: JsonOption = False,
+    camera: options.CameraOption = None,
+    depth_unit: options.DepthUnitOption = None,
+    model: options.ModelOption = "fast",
+    backbone: options.BackboneOption = None,
+    threads: options.ThreadsOption = None,
+    as_json: options.JsonOption = False,
 ) -> None:
     """Name one object: by default, the one nearest the middle. `segment --gallery` names all."""
     from depthsight.cli.object_view import ViewRequest
@@ -103,7 +95,7 @@ def recognise(
 
 
 @app.command("list")
-def list_names(folder: Folder, as_json: JsonOption = False) -> None:
+def list_names(folder: Folder, as_json: options.JsonOption = False) -> None:
     """List a gallery's names, and how many views each has."""
     counts = _open(folder).names()
     text = "\n".join(f"{_quoted(name)}: {_views(count)}" for name, count in counts.items())
@@ -112,7 +104,7 @@ def list_names(folder: Folder, as_json: JsonOption = False) -> None:
 
 
 @app.command()
-def remove(name: Name, folder: Folder, as_json: JsonOption = False) -> None:
+def remove(name: Name, folder: Folder, as_json: options.JsonOption = False) -> None:
     """Erase every view of one name from a gallery."""
     views = _open(folder).remove(name)
     _say(f"Removed {_views(views)} of {_quoted(name)}.", {"name": name, "views": views}, as_json)
@@ -123,10 +115,10 @@ app.command()(object_net.evaluate)
 app.command()(object_net.inspect)
 
 
-def _open(folder: Path, create: bool = False, **options: Any) -> "Gallery":
+def _open(folder: Path, create: bool = False, **settings: Any) -> "Gallery":
     from depthsight.naming.gallery import Gallery
 
-    return Gallery(folder, create=create, **options)
+    return Gallery(folder, create=create, **settings)
 
 
 def _say(text: str, record: dict[str, Any], as_json: bool) -> None:
@@ -135,8 +127,9 @@ def _say(text: str, record: dict[str, Any], as_json: bool) -> None:
 
 def _quoted(name: str) -> str:
     """So that an object called unknown is told from an unknown one, and controls are inert."""
-    shown = (letter if letter.isprintable() else repr(letter)[1:-1] for letter in name)
-    return f'"{"".join(shown)}"'
+    from depthsight.cli.report import printable
+
+    return f'"{printable(name)}"'
 
 
 def _corners(box: tuple[int, ...] | None) -> str:

@@ -1,9 +1,12 @@
 """Options that several commands share. A command gives each its default."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from depthsight.errors import InputError
 
 ModelOption = Annotated[
     str,
@@ -47,3 +50,11 @@ DepthUnitOption = Annotated[
 JsonOption = Annotated[
     bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")
 ]
+
+
+def numbers(text: str, option: str, count: int, wanted: str) -> tuple[float, ...]:
+    """An option's `count` numbers, apart by commas or spaces."""
+    with suppress(ValueError):
+        if len(values := tuple(map(float, text.replace(",", " ").split()))) == count:
+            return values
+    raise InputError(f"{option} is {text!r}; give {wanted}.")

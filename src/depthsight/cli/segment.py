@@ -5,22 +5,14 @@ from typing import Annotated, Any
 
 import typer
 
-from depthsight.cli.options import (
-    BackboneOption,
-    CameraOption,
-    ClassesOption,
-    DepthUnitOption,
-    DeviceOption,
-    JsonOption,
-    ModelOption,
-    ThreadsOption,
-)
+from depthsight.cli import options
 from depthsight.errors import InputError
 
 _INPUTS = (
     "A colour file and its depth file; a colour file alone; a .pcd cloud; folders of pairs; "
     "recordings (.bag, .db3, .mcap); or `realsense`, for a live camera."
 )
+_UP = "the up direction as three numbers, such as 0,-1,0"
 
 
 def _value(metavar: str, text: str, **checks: Any) -> Any:
@@ -33,18 +25,18 @@ def _flag(name: str, text: str) -> Any:
 
 def segment(
     inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help=_INPUTS)],
-    camera: CameraOption = None,
-    depth_unit: DepthUnitOption = None,
+    camera: options.CameraOption = None,
+    depth_unit: options.DepthUnitOption = None,
     camera_height: Annotated[float | None, _value("M", "Of a fixed mount, in metres.")] = None,
     up: Annotated[str | None, _value("x,y,z", "Of a fixed mount; 0,-1,0 is level.")] = None,
     color_topic: Annotated[str | None, _value("TOPIC", "A recording's colour stream.")] = None,
     depth_topic: Annotated[str | None, _value("TOPIC", "A recording's depth stream.")] = None,
     max_frames: Annotated[int | None, _value("N", "Stop after N frames.", min=1)] = None,
-    model: ModelOption = "fast",
-    classes: ClassesOption = None,
+    model: options.ModelOption = "fast",
+    classes: options.ClassesOption = None,
     gallery: Annotated[Path | None, _value("DIR", "Name the objects, and count them.")] = None,
     out: Annotated[Path | None, _value("DIR", "Where the files go. Default: out.")] = None,
-    as_json: JsonOption = False,
+    as_json: options.JsonOption = False,
     labels_only: Annotated[bool, _flag("--labels-only", "No overlay and no heights.")] = False,
     summary: Annotated[bool, _flag("--summary", "Draw four panels for every frame.")] = False,
     ply: Annotated[bool, _flag("--ply", "Write a labelled point cloud.")] = False,
@@ -57,9 +49,9 @@ def segment(
         bool, _flag("--overwrite", "Redo finished frames; replace --mcap and --rrd.")
     ] = False,
     cluster: Annotated[str | None, _value("ADDRESS", "Run on this Dask scheduler.")] = None,
-    device: DeviceOption = "cpu",
-    threads: ThreadsOption = None,
-    backbone: BackboneOption = None,
+    device: options.DeviceOption = "cpu",
+    threads: options.ThreadsOption = None,
+    backbone: options.BackboneOption = None,
 ) -> None:
     """Label frames, and measure their floor and objects."""
     from depthsight.cli import runs
@@ -93,7 +85,7 @@ def segment(
         backbone,
         gallery,
         camera_height,
-        _direction(up),
+        None if up is None else options.numbers(up, "--up", 3, _UP),
         outputs=tuple(kind for kind in wanted if wanted[kind] and out is not None),
         objects=not labels_only or any([as_json, gallery, summary, mcap, view, rrd]),
         robot_height=robot_height,
@@ -109,10 +101,3 @@ def segment(
     else:
         status = runs.segment_files(sources, settings, destination, max_frames, as_json, cluster)
     raise typer.Exit(status)
-
-
-def _direction(text: str | None) -> tuple[float, ...] | None:
-    try:
-        return None if text is None else tuple(map(float, text.replace(",", " ").split()))
-    except ValueError:
-        raise InputError(f"--up is {text!r}; give three numbers, such as 0,-1,0.") from None

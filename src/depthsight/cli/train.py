@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from depthsight.cli.options import BackboneOption, CameraOption, DepthUnitOption, DeviceOption
+from depthsight.cli import options
 from depthsight.errors import InputError, needs_extra
 
 
@@ -29,10 +29,10 @@ def train(
     steps: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Train for this many steps.")
     ] = None,
-    camera: CameraOption = None,
-    depth_unit: DepthUnitOption = None,
-    backbone: BackboneOption = None,
-    device: DeviceOption = "cpu",
+    camera: options.CameraOption = None,
+    depth_unit: options.DepthUnitOption = None,
+    backbone: options.BackboneOption = None,
+    device: options.DeviceOption = "cpu",
     workers: Annotated[
         int, typer.Option(metavar="N", min=0, help="Processes that prepare a recipe's batches.")
     ] = 0,

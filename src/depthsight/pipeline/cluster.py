@@ -27,7 +27,7 @@ _network = threading.Lock()
 def on_cluster(
     address: str, say: Callable[[str], None], stages: Stages, jobs: Iterable[Job]
 ) -> Iterator[Job]:
-    """A scheduler that keeps a few tasks in flight for each thread of the cluster."""
+    """Yield the jobs in order, with a few tasks in flight for each thread of the cluster."""
     settings = stages.settings.absolute()
     worker = _Worker(settings, settings.model_identity(), settings.identity())
     running: deque[tuple[list[Job], Any]] = deque()

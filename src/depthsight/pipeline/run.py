@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
-from functools import partial
 from itertools import islice
 
 from depthsight.errors import InputError
+from depthsight.pipeline.cluster import on_cluster
 from depthsight.pipeline.job import Job
 from depthsight.pipeline.results import ResultFolder
-from depthsight.pipeline.schedulers import Scheduler, in_turn, overlapped
 from depthsight.pipeline.sinks import Destination, feed
 from depthsight.pipeline.sources import Sources
 from depthsight.pipeline.stages import Stages
@@ -33,19 +32,18 @@ def run_files(
     destination.check(sources.paths)
     if destination.mcap is not None and sources.are_several:
         raise InputError("--mcap keeps one recording's clock; give it one input at a time.")
-    scheduler: Scheduler = overlapped
-    if cluster is not None:
-        from depthsight.pipeline.cluster import on_cluster
-
-        sources, scheduler = sources.absolute(), partial(on_cluster, cluster, say)
+    sources = sources if cluster is None else sources.absolute()
     store = _store(stages, destination)
     jobs: Iterator[Job] = islice(sources.jobs(stages.settings.identity()), limit)
     if store is not None:
         jobs = _resumed(jobs, store, keep_apart=not sources.is_one_frame)
     with ExitStack() as stack:
         write = _writer(store, destination, stack, stages.settings.class_names())
-        computed = scheduler(stages, prefetched(jobs, 2))
-        ahead = 2 if cluster is not None else stages.batch + 1
+        jobs = prefetched(jobs, 2)
+        if cluster is None:
+            computed, ahead = stages.overlapped(jobs), stages.batch + 1
+        else:
+            computed, ahead = on_cluster(cluster, say, stages, jobs), 2
         # Closed before the sinks are, so that no thread still writes to them.
         written = threaded(write, computed, 1, ahead, eager=True)
         yield from stack.enter_context(closing(written))
@@ -60,7 +58,7 @@ def run_live(jobs: Iterable[Job], stages: Stages, destination: Destination) -> G
     store = _store(stages, destination)
     with closing(ExitStack()) as stack:
         write = _writer(store, destination, stack, stages.settings.class_names())
-        yield from map(write, in_turn(stages, jobs))
+        yield from map(write, map(stages.finish, jobs))
 
 
 def _store(stages: Stages, destination: Destination) -> ResultFolder | None:

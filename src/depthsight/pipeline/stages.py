@@ -1,9 +1,11 @@
 """The work on a frame: read, segment, encode. Local, live and cluster runs all call these."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import cv2
@@ -17,9 +19,12 @@ from depthsight.model.model import Model
 from depthsight.pipeline.job import Job
 from depthsight.pipeline.outputs import encode_outputs
 from depthsight.pipeline.settings import Settings
+from depthsight.threads import batches, threaded
 
 if TYPE_CHECKING:
     from depthsight.naming.gallery import Gallery
+
+_MOST_THREADS = 16
 
 
 class Stages:
@@ -99,6 +104,15 @@ class Stages:
                 job.record["frame"] = job.title
         return job
 
-    def all(self, jobs: Sequence[Job]) -> list[Job]:
-        """Every stage in turn, on the calling thread."""
-        return [self.encode(job) for job in self.segment([self.read(job) for job in jobs])]
+    def finish(self, job: Job) -> Job:
+        """Every stage in turn, on the calling thread: the least delay, for a live camera."""
+        return self.encode(self.segment([self.read(job)])[0])
+
+    def overlapped(self, jobs: Iterable[Job]) -> Iterator[Job]:
+        """Read the next frames and encode the last ones on other threads while the network runs."""
+        cores = min(self.settings.threads or os.cpu_count() or 1, _MOST_THREADS)
+        threads = max(2, cores // 4 if self.batch == 1 else cores // 2)
+        ahead = max(self.batch, threads + 1)
+        read = threaded(self.read, jobs, threads, ahead)
+        segmented = chain.from_iterable(map(self.segment, batches(read, self.batch)))
+        return threaded(self.encode, segmented, threads, ahead, eager=True)
