@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from depthsight.errors import needs_extra
-from depthsight.io.limits import parsing
+from depthsight.errors import InputError, needs_extra
+from depthsight.io.limits import decoding
 
 IMAGE, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO, TF = "sensor_msgs/msg/CameraInfo", "tf2_msgs/msg/TFMessage"
@@ -40,22 +40,20 @@ class Message:
         seconds, nanoseconds = struct.unpack_from(f"{order}II", self.data, 4)
         return int(seconds * 10**9 + nanoseconds)
 
-    def decode(self) -> Any:
+    def decode(self, name: str) -> Any:
         """The message. An image gains `depth_units`: metres a unit, or 0 if it does not say."""
         from rosbags.serde import SerdeError
 
-        kind, store = self.kind, _types(self.ros1)
-        if not self.ros1:
-            return store.deserialize_cdr(self.data, kind)
-        try:
-            return store.deserialize_ros1(self.data, kind)
-        except SerdeError:
-            if kind != IMAGE:
-                raise
+        store = _types(self.ros1)
+        deserialize = store.deserialize_ros1 if self.ros1 else store.deserialize_cdr
         # The RealSense SDK appends a float to each image, and leaves it out of the definition.
-        image = store.deserialize_ros1(self.data[:-4], kind)
-        (image.depth_units,) = struct.unpack("<f", self.data[-4:])
-        return image
+        for tail in (0, 4) if self.ros1 and self.kind == IMAGE else (0,):
+            with suppress(SerdeError, KeyError):  # the latter for a type that is not standard
+                message = deserialize(self.data[: len(self.data) - tail], self.kind)
+                if tail:
+                    (message.depth_units,) = struct.unpack("<f", self.data[-tail:])
+                return message
+        raise InputError(f"{name}: not a whole {self.kind}; the message is damaged.")
 
 
 @cache
@@ -71,7 +69,7 @@ def _types(ros1: bool) -> Any:
 
 def _kind(connection: Any) -> str:
     """A type's name as ROS 2 spells it."""
-    parts = connection.msgtype.split("/")
+    parts = str(connection.msgtype).split("/")
     return TF if parts[-1] == "tfMessage" else f"{parts[0]}/msg/{parts[-1]}"
 
 
@@ -89,22 +87,41 @@ class Bag:
         self.path = path
         self._reader = reader
         self._ros1 = ros1
-        self.topics: dict[str, str] = {x.topic: _kind(x) for x in reader.connections if x.msgcount}
+        self.topics: dict[str, str] = {
+            x.topic: _kind(x) for x in reader.connections if x.msgcount and isinstance(x.topic, str)
+        }
 
     def messages(self, topic: str) -> Iterator[Message]:
         """A topic's messages, in the order of their arrival. Use one such stream at a time."""
         connections = [x for x in self._reader.connections if x.topic == topic]
-        with (
-            parsing(self.path, "a recording", _REMEDY),
-            closing(self._reader.messages(connections)) as stream,
-        ):
-            for connection, logged_ns, data in stream:
-                yield Message(_kind(connection), bytes(data), self._ros1, logged_ns)
+        kind = self.topics[topic]
+        with closing(self._reader.messages(connections)) as stream:
+            while True:
+                with _blaming(self.path):
+                    record = next(stream, None)
+                if record is None:
+                    return
+                _, logged_ns, data = record
+                # SQLite has no fixed types, so a damaged row can hold anything.
+                if isinstance(logged_ns, int) and isinstance(data, bytes | memoryview):
+                    yield Message(kind, bytes(data), self._ros1, logged_ns)
+                else:
+                    yield Message(kind, b"", self._ros1, 0)
 
-    def decoded(self, topic: str, count: int = 1) -> list[Any]:
+    def first(self, topic: str) -> Any:
+        """A topic's first message."""
+        for message in self.decoded(topic, 1):
+            return message
+        raise InputError(f"{self.path}: {topic} has lost its messages; the recording is damaged.")
+
+    def decoded(self, topic: str, count: int) -> list[Any]:
         """The first messages of a topic."""
-        with parsing(f"{self.path}: {topic}", self.topics[topic]):
-            return [message.decode() for message in islice(self.messages(topic), count)]
+        return [x.decode(f"{self.path}: {topic}") for x in islice(self.messages(topic), count)]
+
+
+def _blaming(path: Path) -> AbstractContextManager[None]:
+    """For calls into rosbags alone, which raises errors of every kind on a damaged file."""
+    return decoding(path, "a recording", Exception, remedy=_REMEDY)
 
 
 @contextmanager
@@ -114,7 +131,7 @@ def open_bag(path: Path) -> Iterator[Bag]:
         from rosbags import rosbag1, rosbag2
 
     ros1 = path.suffix.lower() == ".bag" and path.is_file()
-    with parsing(path, "a recording", _REMEDY):
+    with _blaming(path):
         reader = rosbag1.Reader(path) if ros1 else rosbag2.Reader(_UriSafePath(path))
         reader.open()
     with closing(reader):

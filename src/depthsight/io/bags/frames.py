@@ -11,7 +11,6 @@ from depthsight.io.bags.rig import from_realsense_sdk, recorded_rig, units_a_met
 from depthsight.io.bags.topics import Stream, choose_streams
 from depthsight.io.calibration.fields import CameraSpec, calibration_file, load_calibration
 from depthsight.io.calibration.rig import Rig
-from depthsight.io.limits import parsing
 from depthsight.io.pending import PendingFrame, match_by_time, tolerance_ns
 from depthsight.io.pictures.colour import to_rgb
 from depthsight.io.pictures.depth import Unit, to_metres
@@ -33,16 +32,15 @@ class _Recorded:
     def read(self) -> Frame:
         where = f"{self.path}: frame {self.name}"
         depth, assumed = None, False
-        with parsing(where, "an image"):
-            image = self.colour.decode()
-            rgb = to_rgb(decode_message(image, where), where)
-            if self.depth is not None:
-                message = self.depth.decode()
-                values = decode_message(message, where)
-                scale = units_a_metre(getattr(message, "depth_units", 0)) or self.rig.depth_scale
-                decoded = to_metres(values, where, self.unit, scale)
-                # ROS defines float depth as metres, but converted data sets keep their integers.
-                depth, assumed = decoded.metres, decoded.assumed and values.dtype.kind != "f"
+        image = self.colour.decode(where)
+        rgb = to_rgb(decode_message(image, where), where)
+        if self.depth is not None:
+            message = self.depth.decode(where)
+            values = decode_message(message, where)
+            scale = units_a_metre(getattr(message, "depth_units", 0)) or self.rig.depth_scale
+            decoded = to_metres(values, where, self.unit, scale)
+            # ROS defines float depth as metres, but converted data sets keep their integers.
+            depth, assumed = decoded.metres, decoded.assumed and values.dtype.kind != "f"
         stamp_ns = self.colour.stamp_ns or self.colour.logged_ns
         return Frame(
             *self.rig.combine(rgb, depth, where),

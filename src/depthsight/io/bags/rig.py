@@ -1,21 +1,23 @@
 """A recording's calibration: camera_info, the transform between its cameras, and the depth unit."""
 
+import math
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from depthsight.errors import InputError
 from depthsight.frame import Array
-from depthsight.geometry.registration import quaternion_matrix, rigid
+from depthsight.geometry.registration import rigid
 from depthsight.io.bags.file import CAMERA_INFO, TF, Bag
 from depthsight.io.bags.topics import Stream
 from depthsight.io.calibration.fields import Calibration
 from depthsight.io.calibration.intrinsics import Intrinsics, from_fields
 from depthsight.io.calibration.rig import Rig, choose_rig, different_views
-from depthsight.io.limits import parsing
 
 _SDK_STREAM = re.compile(r"(/device_\d+/sensor_\d+)/\w+_\d+(?=/image/data)")
 _TF_MESSAGES = 500  # old drivers repeat fixed transforms on /tf, so its start has them all
@@ -29,19 +31,18 @@ def from_realsense_sdk(stream: Stream) -> bool:
 
 def recorded_rig(bag: Bag, colour: Stream, depth: Stream | None, given: Calibration | None) -> Rig:
     """The cameras of two streams. A calibration that the user gave replaces the colour's."""
-    with parsing(bag.path, "a recording with a calibration"):
-        user = choose_rig(given, colour.size, depth.size if depth else None)
-        if user.depth is not None:
-            return user
-        camera = user.colour or _intrinsics(bag, colour)
-        if depth is None:
-            return Rig(camera)
-        rig = Rig(camera, depth_scale=_sdk_depth_scale(bag, depth) or user.depth_scale)
-        own = _intrinsics(bag, depth)
-        one_frame = colour.frame_id == depth.frame_id and not from_realsense_sdk(depth)
-        if one_frame or depth.named_aligned:
-            return rig if given else _in_one_frame(rig, own, colour, depth)
-        transform = _colour_from_depth(bag, colour, depth)
+    user = choose_rig(given, colour.size, depth.size if depth else None)
+    if user.depth is not None:
+        return user
+    camera = user.colour or _intrinsics(bag, colour)
+    if depth is None:
+        return Rig(camera)
+    rig = Rig(camera, depth_scale=_sdk_depth_scale(bag, depth) or user.depth_scale)
+    own = _intrinsics(bag, depth)
+    one_frame = colour.frame_id == depth.frame_id and not from_realsense_sdk(depth)
+    if one_frame or depth.named_aligned:
+        return rig if given else _in_one_frame(rig, own, colour, depth)
+    transform = _colour_from_depth(bag, colour, depth)
     if camera and own:
         return replace(rig, depth=own, colour_from_depth=transform)
     if transform is None and (given or not colour.frame_id or not depth.frame_id):
@@ -73,7 +74,7 @@ def _intrinsics(bag: Bag, stream: Stream) -> Intrinsics | None:
     topic = _info_topic(bag, stream)
     if topic is None:
         return None
-    (info,) = bag.decoded(topic)
+    info = bag.first(topic)
     k, d, p = (list(getattr(info, x if hasattr(info, x) else x.upper())) for x in "kdp")
     if k[0] == 0 and p[0] == 0:
         return None  # how ROS says "not calibrated"
@@ -100,7 +101,7 @@ def _info_topic(bag: Bag, stream: Stream) -> str | None:
     for topic in topics:
         parent = topic.rpartition("/")[0]
         beside = parent in (image, image.rpartition("/")[0])
-        frame_id = bag.decoded(topic)[0].header.frame_id.strip("/")
+        frame_id = bag.first(topic).header.frame_id.strip("/")
         same_frame = frame_id == stream.frame_id
         above = image.startswith(f"{parent}/")
         if (
@@ -117,7 +118,9 @@ def _sdk_depth_scale(bag: Bag, depth: Stream) -> float | None:
     if sdk := _SDK_STREAM.match(depth.topic):
         for option in "Depth Units", "Depth_Units":
             if (topic := f"{sdk[1]}/option/{option}/value") in bag.topics:
-                return units_a_metre(float(bag.decoded(topic)[0].data))
+                return units_a_metre(
+                    *_numbers(bag, topic, [getattr(bag.first(topic), "data", "")], 1)
+                )
     return None
 
 
@@ -131,7 +134,7 @@ def _colour_from_depth(bag: Bag, colour: Stream, depth: Stream) -> Array | None:
         to_colour, to_depth = (_sdk_from_reference(bag, stream) for stream in (colour, depth))
         if to_colour is None or to_depth is None:
             return None
-        return to_colour @ np.linalg.inv(to_depth)
+        return to_colour @ np.linalg.pinv(to_depth)
     transform = _from_tf(bag, colour.frame_id, depth.frame_id)
     return _from_extrinsics_topic(bag, depth) if transform is None else transform
 
@@ -142,12 +145,20 @@ def _sdk_from_reference(bag: Bag, stream: Stream) -> Array | None:
     topic = next((topic for topic in bag.topics if topic.startswith(prefix)), None)
     if topic is None:
         return None
-    (message,) = bag.decoded(topic)
+    message = bag.first(topic)
     if hasattr(message, "rotation"):
         return _matrix(message)
-    parts = dict(part.split("=") for part in message.data.split(";") if part)
-    values = f"{parts['rotation']},{parts['translation']}".split(",")
-    return _from_columns(np.array(values, float))
+    parts = dict(re.findall(r"(\w+)=([^;]*)", str(getattr(message, "data", ""))))
+    values = f"{parts.get('rotation')},{parts.get('translation')}".split(",")
+    return _from_columns(_numbers(bag, topic, values, 12))
+
+
+def _numbers(bag: Bag, topic: str, values: Iterable[Any], count: int) -> Array:
+    with suppress(ValueError):
+        numbers = np.array(values, float)
+        if numbers.shape == (count,) and np.isfinite(numbers).all():
+            return numbers
+    raise InputError(f"{bag.path}: {topic} does not hold {count} numbers; it is damaged.")
 
 
 def _from_extrinsics_topic(bag: Bag, depth: Stream) -> Array | None:
@@ -156,8 +167,9 @@ def _from_extrinsics_topic(bag: Bag, depth: Stream) -> Array | None:
         camera, _, rest = topic.partition("/extrinsics/")
         ours = depth.topic.startswith(f"{camera}/") and rest == "depth_to_color"
         if ours and kind.startswith("realsense2_camera"):
-            (message,) = islice(bag.messages(topic), 1)
-            return _from_columns(np.frombuffer(message.data[-96:], "<f8"))
+            for message in bag.messages(topic):
+                if len(message.data) >= 96:
+                    return _from_columns(np.frombuffer(message.data[-96:], "<f8"))
     return None
 
 
@@ -165,9 +177,12 @@ def _from_columns(values: Array) -> Array:
     return rigid(values[:9].reshape(3, 3).T, values[9:])
 
 
-def _matrix(transform: Any) -> Array:
+def _matrix(transform: Any) -> Array | None:
+    """None if it is no motion; tf2 ignores those too."""
     q, t = transform.rotation, transform.translation
-    return rigid(quaternion_matrix(q.w, q.x, q.y, q.z), np.array([t.x, t.y, t.z]))
+    if not 0.5 < math.hypot(q.x, q.y, q.z, q.w) < 2 or not math.isfinite(t.x + t.y + t.z):
+        return None
+    return rigid(Rotation.from_quat([q.x, q.y, q.z, q.w]).as_matrix(), np.array([t.x, t.y, t.z]))
 
 
 def _from_tf(bag: Bag, target: str, source: str) -> Array | None:
@@ -176,8 +191,9 @@ def _from_tf(bag: Bag, target: str, source: str) -> Array | None:
     for topic in sorted(topics, key=lambda topic: "static" not in topic):
         for message in bag.decoded(topic, _TF_MESSAGES):
             for link in message.transforms:
-                parent = link.header.frame_id.strip("/"), _matrix(link.transform)
-                parents.setdefault(link.child_frame_id.strip("/"), parent)
+                if (step := _matrix(link.transform)) is not None:
+                    parent = link.header.frame_id.strip("/"), step
+                    parents.setdefault(link.child_frame_id.strip("/"), parent)
         above_source = _ancestors(parents, source)
         for frame, from_target in _ancestors(parents, target).items():
             if frame in above_source:

@@ -8,7 +8,6 @@ from depthsight.errors import InputError
 from depthsight.frame import Size
 from depthsight.io.bags.file import COMPRESSED, IMAGE, Bag
 from depthsight.io.calibration.rig import size_of
-from depthsight.io.limits import parsing
 from depthsight.io.pictures.colour import could_be_depth
 from depthsight.ros.images import decode_message
 
@@ -93,13 +92,14 @@ def _probe(bag: Bag, topic: str) -> Stream:
         logged.append(message.logged_ns)
         if shown is None:
             try:
-                with parsing(name, "an image"):
-                    image = message.decode()
-                    pixels = decode_message(image, name)
+                image = message.decode(name)
+                pixels = decode_message(image, name)
                 frame_id = image.header.frame_id.strip("/")
                 shown = frame_id, size_of(pixels), could_be_depth(pixels), pixels.ndim == 3
             except InputError as error:
                 fault = str(error)
+    if not stamps:
+        raise InputError(f"{name}: its messages are missing; the recording is damaged or cut off.")
     if shown is None:
         return Stream(topic, tuple(stamps), tuple(logged), fault=fault)
     return Stream(topic, tuple(stamps), tuple(logged), *shown)
