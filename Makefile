@@ -1,4 +1,4 @@
-# Each target makes its own virtual environment, and needs only Python 3.11 or later.
+# Each target makes its own virtual environment, and needs only Python 3.10 or later.
 
 PYTHON ?= python3
 # The release that the tests are run against. The package itself accepts a range.
