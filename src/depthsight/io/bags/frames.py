@@ -9,8 +9,7 @@ from depthsight.frame import Frame
 from depthsight.io.bags.file import Bag, Message, open_bag
 from depthsight.io.bags.rig import from_realsense_sdk, recorded_rig, units_a_metre
 from depthsight.io.bags.topics import Stream, choose_streams
-from depthsight.io.calibration.fields import CameraSpec, calibration_file, load_calibration
-from depthsight.io.calibration.rig import Rig
+from depthsight.io.calibration import CameraSpec, Rig, calibration_file, load_calibration
 from depthsight.io.pending import PendingFrame, match_by_time, tolerance_ns
 from depthsight.io.pictures.colour import to_rgb
 from depthsight.io.pictures.depth import Unit, to_metres

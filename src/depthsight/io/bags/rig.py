@@ -15,9 +15,8 @@ from depthsight.frame import Array
 from depthsight.geometry.registration import rigid
 from depthsight.io.bags.file import CAMERA_INFO, TF, Bag
 from depthsight.io.bags.topics import Stream
-from depthsight.io.calibration.fields import Calibration
-from depthsight.io.calibration.intrinsics import Intrinsics, from_fields
-from depthsight.io.calibration.rig import Rig, choose_rig, different_views
+from depthsight.io.calibration import Calibration, Intrinsics, Rig, choose_rig, from_fields
+from depthsight.io.calibration.rig import different_views
 
 _SDK_STREAM = re.compile(r"(/device_\d+/sensor_\d+)/\w+_\d+(?=/image/data)")
 _TF_MESSAGES = 500  # old drivers repeat fixed transforms on /tf, so its start has them all

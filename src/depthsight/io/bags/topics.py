@@ -7,7 +7,7 @@ from itertools import islice, product, takewhile
 from depthsight.errors import InputError
 from depthsight.frame import Size
 from depthsight.io.bags.file import COMPRESSED, IMAGE, Bag
-from depthsight.io.calibration.rig import size_of
+from depthsight.io.calibration import size_of
 from depthsight.io.pictures.colour import could_be_depth
 from depthsight.ros.images import decode_message
 
