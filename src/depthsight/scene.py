@@ -60,10 +60,12 @@ class Features:
     Attributes:
         tokens: (rows, columns, width), the encoder's.
         cues: (len(CUES), 8 * rows, 8 * columns) float32, as `model.inputs.cues` gives them.
+        quarter_turns: of `np.rot90`, from the frame's picture to the one that these describe.
     """
 
     tokens: Array
     cues: Array
+    quarter_turns: int = 0
 
 
 class ObjectFinder(Protocol):

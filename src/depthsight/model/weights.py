@@ -49,6 +49,10 @@ class ModelWeights:
             source = stat.st_size, stat.st_mtime_ns
         return digest(self.folder / TENSORS, self.backbone, source)
 
+    def encoder_identity(self) -> str:
+        """A name for the tokens. Models that were taught other classes keep their start's."""
+        return digest(self._own("encoder.probe.")["0.weight"].tobytes())[:12]
+
     def head(self) -> dict[str, Array]:
         """The inputs of the head's graph."""
         return self._own("head.")

@@ -180,6 +180,6 @@ def _off_the_rims_plane(depth: Array, rim: Array, tolerance: float) -> Array:
     best = inside[inside.sum(1).argmax()]
     if best.mean() < 0.5:
         return np.ones_like(rim)
-    a, b, c = np.linalg.lstsq(design[best], 1 / z[best])[0]
+    a, b, c = np.linalg.lstsq(design[best], 1 / z[best], rcond=None)[0]
     rows, columns = np.ogrid[: depth.shape[0], : depth.shape[1]]
     return (1 - (a * columns + b * rows + c) * depth) * depth > tolerance
