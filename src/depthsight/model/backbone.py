@@ -1,5 +1,6 @@
 """The DINOv2 backbones: where their weights come from, and how they fit a grid of patches."""
 
+import hashlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from safetensors import SafetensorError, safe_open
 
 from depthsight.errors import ModelError
 from depthsight.frame import Array, Size
+from depthsight.model.download import hub_file, hub_url
 
 PATCH = 14
 WEIGHTS_FILE = "model.safetensors"
@@ -38,14 +40,18 @@ class Backbone:
                 if (place / WEIGHTS_FILE).is_file():
                     return place / WEIGHTS_FILE
             raise ModelError(f"{folder}: holds no {WEIGHTS_FILE}; copy {self._url} into it.")
-        from huggingface_hub.file_download import try_to_load_from_cache
-
-        cached = try_to_load_from_cache(self.name, WEIGHTS_FILE, revision=self.revision)
-        return Path(cached) if isinstance(cached, str) else self._download()
+        remedy = (
+            f"Run once while online; or copy {self._url} into a folder and name that with "
+            "--backbone or DEPTHSIGHT_BACKBONE; or use --model paper, which needs no download."
+        )
+        return hub_file(self.name, WEIGHTS_FILE, self.revision, remedy)
 
     def read(self, folder: str | Path | None = None) -> dict[str, Array]:
         """The hub's tensors, with each linear layer shaped as a 1x1 convolution."""
         path = self.locate(folder)
+        known = None if self.named_folder(folder) else _SHA256.get(self.revision)
+        if known and _sha256(path) != known:
+            raise ModelError(f"{path.resolve()}: damaged; delete it, and it is downloaded again.")
         try:
             with safe_open(path, "np") as file:
                 tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
@@ -58,24 +64,15 @@ class Backbone:
 
     @property
     def _url(self) -> str:
-        return f"https://huggingface.co/{self.name}/resolve/{self.revision}/{WEIGHTS_FILE}"
+        return hub_url(self.name, WEIGHTS_FILE, self.revision)
 
-    def _download(self) -> Path:
-        from huggingface_hub import hf_hub_download
 
-        try:
-            # An agent string of our own keeps the hub's client from describing the machine.
-            plain = {"user-agent": "depthsight"}
-            return Path(
-                hf_hub_download(self.name, WEIGHTS_FILE, revision=self.revision, headers=plain)
-            )
-        except Exception as error:
-            raise ModelError(
-                f"The backbone {self.name} is not on this machine, and downloading it failed "
-                f"({type(error).__name__}). Run once while online; or copy {self._url} into a "
-                "folder and name that with --backbone or DEPTHSIGHT_BACKBONE; or use "
-                "--model paper, which needs no download."
-            ) from error
+def _sha256(path: Path) -> str:
+    state = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            state.update(block)
+    return state.hexdigest()
 
 
 SMALL = Backbone(
@@ -88,6 +85,11 @@ LARGE = Backbone(
     24,
     registers=4,
 )
+# A safetensors file has no checksum, so one with a damaged stretch would load and be wrong.
+_SHA256 = {
+    SMALL.revision: "04d27f3400d059fc0cfd7d17dd1909a75bf3ea8fb3eeb48b97cb99e57ee20081",
+    LARGE.revision: "c893d72294d4c327e631ff92f428dbc14c4f93cb5581b6c5f9d89bb5d17def27",
+}
 
 
 def positions(table: Array, grid: Size) -> Array:
