@@ -2,7 +2,13 @@
 
 import hashlib
 import os
+import zlib
+from contextlib import suppress
 from pathlib import Path
+
+from depthsight.files import whole_file
+
+_CHECKSUM_BYTES = 4
 
 
 def cache_folder() -> Path:
@@ -18,3 +24,23 @@ def digest(*parts: object) -> str:
     for part in parts:
         state.update(part.read_bytes() if isinstance(part, Path) else repr(part).encode())
     return state.hexdigest()[:32]
+
+
+def keep(path: Path, content: bytes | memoryview) -> None:
+    """Store `content` for `recall`, if the cache can be written: a read-only home is fine."""
+    with suppress(OSError), whole_file(path) as partial, partial.open("wb") as file:
+        file.writelines([_checksum(content), content])
+
+
+def recall(path: Path) -> bytes | None:
+    """What `keep` stored; None if it is gone, or has changed since."""
+    with suppress(OSError), path.open("rb", buffering=0) as file:
+        checksum, content = file.read(_CHECKSUM_BYTES), file.readall()
+        if checksum == _checksum(content):
+            return content
+    return None
+
+
+def _checksum(content: bytes | memoryview) -> bytes:
+    """It starts at 1, so that four zeros are not a whole, empty entry."""
+    return zlib.crc32(content, 1).to_bytes(_CHECKSUM_BYTES, "little")

@@ -18,10 +18,9 @@ from typing import Any
 import numpy as np
 
 from depthsight.errors import ModelError
-from depthsight.files import whole_file
 from depthsight.frame import Array
 from depthsight.model.backbone import positions
-from depthsight.model.cache import cache_folder, digest
+from depthsight.model.cache import cache_folder, digest, keep, recall
 from depthsight.model.int8 import INPUT_LEVELS, quantise_layer
 from depthsight.model.weights import for_grid
 
@@ -102,8 +101,9 @@ def compile_graph(
         ]
         name = digest(cache_key, graph, dict(shapes), openvino().__version__, cpu, *COMPILED_BY)
         blob = cache_folder() / "compiled" / f"{name}.blob"
-        with contextlib.suppress(OSError, RuntimeError):
-            return Network(core.import_model(io.BytesIO(blob.read_bytes()), "CPU", config))
+        if kept := recall(blob):
+            with contextlib.suppress(RuntimeError):
+                return Network(core.import_model(io.BytesIO(kept), "CPU", config))
     try:
         model = core.read_model(graph)
         _bind(model, weights(), set(shapes))
@@ -113,8 +113,7 @@ def compile_graph(
         cause = str(error).strip().splitlines()[-1]
         raise ModelError(f"{graph}: cannot be run ({cause}); copy the model again.") from error
     if blob is not None:
-        with contextlib.suppress(OSError), whole_file(blob) as path:  # a read-only home is fine
-            path.write_bytes(compiled.export_model().getbuffer())
+        keep(blob, compiled.export_model().getbuffer())
     return Network(compiled)
 
 
