@@ -1,7 +1,9 @@
 """A gallery on disk: one SQLite file, so that a write is whole or absent and writers queue."""
 
 import io
+import os
 import sqlite3
+import uuid
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -19,7 +21,7 @@ FORMAT_VERSION = 1
 _APPLICATION = int.from_bytes(b"dsGa", "big")
 _PATIENCE = 60.0  # seconds to wait for another writer
 _SCHEMA = [
-    # Ids are never used again, so the count and the last id tell whether anything has changed.
+    # Ids are never used again, so that each new view changes the revision.
     "CREATE TABLE views (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL)",
     "CREATE TABLE crops (id INTEGER PRIMARY KEY REFERENCES views ON DELETE CASCADE, npz BLOB)",
     "CREATE TABLE descriptions (id INTEGER PRIMARY KEY REFERENCES views ON DELETE CASCADE, "
@@ -40,17 +42,29 @@ class ViewDatabase:
                     f"{folder}: no such gallery; make one with `depthsight objects enrol`."
                 )
             try:
-                folder.mkdir(parents=True, exist_ok=True)
+                self._create()
             except OSError as error:
                 raise InputError(
                     f"{folder}: cannot be a gallery ({error.strerror}); name a writable folder."
                 ) from error
-        with self._connect("rwc") as db:
-            if _is_blank(db):
-                db.execute("BEGIN IMMEDIATE")
-                for statement in _SCHEMA if _is_blank(db) else []:
-                    db.execute(statement)
+        with self._connect() as db:
             self._check_format(db)
+
+    def _create(self) -> None:
+        """The file appears whole, so an empty one is a loss and never a gallery in the making."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        partial = self.path.with_name(f".partial-{uuid.uuid4().hex}")
+        try:
+            partial.touch()
+            with self._connect(partial) as db:
+                db.executescript(";".join(["BEGIN", *_SCHEMA]))
+            try:
+                os.link(partial, self.path)  # unlike a rename, it spares another's new gallery
+            except OSError:
+                if not self.path.exists():  # a disk without links
+                    partial.rename(self.path)
+        finally:
+            partial.unlink(missing_ok=True)
 
     def add(self, name: str, cutout: Cutout, recipe: str, description: Array) -> None:
         """Store one view, with the description that `recipe` made of it."""
@@ -74,11 +88,15 @@ class ViewDatabase:
         with self._connect() as db:
             return dict(db.execute("SELECT name, count(*) FROM views GROUP BY name ORDER BY name"))
 
-    def revision(self) -> tuple[int, int]:
-        """Changes whenever the views do."""
+    def revision(self) -> tuple[object, ...]:
+        """Changes whenever the views do, also when another copy takes the file's place."""
         with self._connect() as db:
-            query = "SELECT (SELECT count(*) FROM views), (SELECT max(id) FROM views)"
-            return db.execute(query).fetchone()
+            query = (
+                "SELECT (SELECT count(*) FROM views), id, name, float16 "
+                "FROM views LEFT JOIN descriptions USING (id) ORDER BY id DESC LIMIT 1"
+            )
+            file = self.path.stat()
+            return db.execute(query).fetchone(), file.st_ino, file.st_mtime_ns, file.st_ctime_ns
 
     def descriptions(
         self, recipe: str, length: int, describe: Callable[[Cutout], Array]
@@ -127,9 +145,14 @@ class ViewDatabase:
             )
 
     @contextmanager
-    def _connect(self, mode: str = "rw") -> Iterator[sqlite3.Connection]:
+    def _connect(self, path: Path | None = None) -> Iterator[sqlite3.Connection]:
         """Commits an open transaction if the block ends well."""
-        uri = f"{self.path.as_uri()}?mode={mode}"
+        uri = f"{(path or self.path).as_uri()}?mode=rw"
+        if path is None and self.path.is_file() and self.path.stat().st_size == 0:
+            raise InputError(
+                f"{self.path}: the file is empty, so its views are lost; restore it from a copy, "
+                "or delete it to start a new gallery."
+            )
         try:
             db = sqlite3.connect(uri, timeout=_PATIENCE, isolation_level=None, uri=True)
             with closing(db), db:
@@ -144,10 +167,6 @@ class ViewDatabase:
                 f"{self.path}: not a readable gallery ({error}); restore it from a copy, or name "
                 "another folder."
             ) from error
-
-
-def _is_blank(db: sqlite3.Connection) -> bool:
-    return db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0] == 0
 
 
 def _pack(cutout: Cutout) -> bytes:
