@@ -86,6 +86,25 @@ def test_a_mount_overrides_the_estimate_and_says_whether_the_floor_shows():
     assert look(room, mount=Mount.checked(1.0, None)).camera_height == 1.0
 
 
+@pytest.mark.parametrize(("metres", "degrees"), [(0.04, 0), (0, 1), (-0.05, -3)])
+def test_a_floor_near_the_mount_refines_it(metres, degrees):
+    room = render([], 0.4, 15, size=SIZE)
+    stated = Mount(0.4 + metres, render([], 0.4, 15 + degrees, size=(4, 3)).up)
+    floor = look(room, mount=stated)
+    assert_right(floor, room, 0.003)
+    assert (floor.source, floor.contradiction) == ("seen", None)
+
+
+@pytest.mark.parametrize(("height", "pitch"), [(1.2, 15), (0.2, 15), (0.4, 27)])
+def test_a_large_floor_contradicts_a_wrong_mount_which_is_kept(height, pitch):
+    room = render([], 0.4, 15, size=SIZE)
+    stated = Mount(height, render([], 0.4, pitch, size=(4, 3)).up)
+    floor = look(room, mount=stated)
+    assert (floor.seen, floor.source, floor.camera_height) == (False, "mount", height)
+    assert floor.up == pytest.approx(stated.up)
+    assert_right(floor.contradiction, room)
+
+
 def test_no_depth_is_no_floor():
     room = render(size=SIZE)
     assert not look(room, depth=np.zeros_like(room.frame.depth)).seen

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from depthsight.errors import InputError
 from depthsight.frame import Array
 from depthsight.geometry.points import Surface
 from depthsight.geometry.up import STEEPEST, dominant_normal, estimate_up, refine_up
+
+MOUNT_DEGREES, MOUNT_METRES = 5.0, 0.08
+"""How far a seen floor may lie from a stated mount and still refine it."""
 
 _MIN_SHARE = 0.004  # of the picture, that a floor has to fill
 _MIN_VOTE = 0.35
@@ -33,16 +37,29 @@ class Floor:
         seen: the floor shows in the frame's depth.
         camera_height: metres from the floor to the camera.
         up: a unit vector in the camera's frame.
+        contradiction: a large floor that the frame shows and the stated mount does not fit. The
+            mount is kept, and `seen` is false.
+        carried: it was seen in an earlier frame, and moved by the poses.
     """
 
     seen: bool = False
     camera_height: float | None = None
     up: Array | None = None
+    _: KW_ONLY
+    contradiction: "Floor | None" = None
+    carried: bool = False
+
+    @property
+    def source(self) -> Literal["seen", "carried", "mount"] | None:
+        """Where the floor comes from; None if there is none to measure heights from."""
+        if self.camera_height is None or self.up is None:
+            return None
+        return "seen" if self.seen else "carried" if self.carried else "mount"
 
 
 @dataclass(frozen=True, eq=False)
 class Mount:
-    """What the user knows of the camera's place. It overrides the estimate."""
+    """What is known of the camera's place. A floor that shows close to it refines it."""
 
     camera_height: float | None = None
     up: Array | None = None
@@ -70,6 +87,13 @@ class Mount:
         """The floor of a frame that shows none."""
         return Floor(False, self.camera_height, self.up)
 
+    def fits(self, floor: Floor) -> bool:
+        """Whether a seen floor is within the error of a mount that was measured by hand."""
+        assert floor.camera_height is not None and floor.up is not None
+        height = self.camera_height or floor.camera_height
+        level = self.up is None or self.up @ floor.up > math.cos(math.radians(MOUNT_DEGREES))
+        return bool(level) and abs(floor.camera_height - height) < MOUNT_METRES
+
 
 @dataclass(frozen=True, eq=False)
 class _Samples:
@@ -92,15 +116,19 @@ def find_floor(
     samples = _sample(surface, vote)
     up = mount.up
     # A shiny floor's own normals can be far off; then the rest of the room knows better.
-    for guess in (_voted_up, _room_up) if up is None else (lambda _: mount.up,):
+    for guess in (_voted_up, _room_up, *([] if up is None else [lambda _: mount.up])):
         up = guess(samples)
-        if up is not None and (plane := _floor_plane(samples, up, may_tilt=mount.up is None)):
-            return Floor(True, mount.camera_height or plane[1], plane[0]), plane[0]
+        if up is not None and (plane := _floor_plane(samples, up, may_tilt=True)):
+            seen = Floor(True, plane[1], plane[0])
+            if mount.fits(seen):
+                return seen, seen.up
+            up = seen.up if mount.up is None else mount.up
+            return Floor(False, mount.camera_height, up, contradiction=seen), up
     if up is None or mount.camera_height is None:
         return mount.unseen(), up
     there = np.abs(up @ samples.points + mount.camera_height) < 0.08
-    seen = np.count_nonzero(there & (up @ samples.normals > _LEVEL)) >= samples.enough
-    return Floor(bool(seen), mount.camera_height, up), up
+    shows = np.count_nonzero(there & (up @ samples.normals > _LEVEL)) >= samples.enough
+    return Floor(bool(shows), mount.camera_height, up), up
 
 
 def _sample(surface: Surface, vote: Array | None) -> _Samples:

@@ -1,17 +1,22 @@
 """Running a loaded model on frames."""
 
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from depthsight.errors import InputError
 from depthsight.frame import Array, Frame
-from depthsight.geometry.floor import Mount
+from depthsight.geometry.floor import Floor, Mount
 from depthsight.model import labels
 from depthsight.model.card import Card, ClassSet
 from depthsight.model.engine import Engine, Prediction
 from depthsight.objects.instances import RuleFinder
 from depthsight.scene import Scene
 from depthsight.threads import batches, each
+
+
+class MountWarning(UserWarning):
+    """A frame shows a large floor that the stated mount does not fit."""
 
 
 class Model:
@@ -33,7 +38,7 @@ class Model:
         camera_height: float | None = None,
         up: Sequence[float] | Array | None = None,
     ) -> Scene:
-        """Label one frame. `camera_height` (metres) and `up` override the floor estimate."""
+        """Label one frame. `camera_height` (metres) and `up` state the camera's mount."""
         return next(self.segment_many([frame], camera_height=camera_height, up=up))
 
     def segment_many(
@@ -47,7 +52,10 @@ class Model:
         mount = Mount.checked(camera_height, up)
         for _, alike in groupby(frames, _size):
             for batch in batches(alike, self.engine.batch):
-                yield from each(self.scene, batch, self.engine.predict(batch, mount))
+                for scene in each(self.scene, batch, self.engine.predict(batch, mount)):
+                    if scene.floor.contradiction is not None:
+                        warnings.warn(describe_contradiction(scene.floor), MountWarning, 2)
+                    yield scene
 
     def scene(self, frame: Frame, prediction: Prediction, classes: ClassSet | None = None) -> Scene:
         """The scene of a prediction, in this model's classes or in another of its card's sets."""
@@ -63,6 +71,18 @@ class Model:
             prediction.features,
             prediction.windows,
         )
+
+
+def describe_contradiction(floor: Floor) -> str:
+    """What the frame shows against the mount, rounded so that Python warns of it only once."""
+    seen = floor.contradiction
+    assert seen is not None and seen.up is not None
+    up = ",".join(f"{round(part, 1) + 0:g}" for part in seen.up.tolist())
+    return (
+        f"The floor shows {seen.camera_height:.1f} m below the camera, with up along {up}. That "
+        "does not fit the stated mount, which is kept. Check --camera-height and --up "
+        "(camera_height= and up= in Python) or the recording's transforms, or leave them out."
+    )
 
 
 def _size(frame: Frame) -> tuple[int, int]:
