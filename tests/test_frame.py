@@ -69,3 +69,23 @@ def test_a_pose_is_kept_as_a_copy():
 def test_what_is_no_pose_is_refused(pose, cause):
     with pytest.raises(ds.InputError, match=cause):
         ds.Frame(np.zeros((2, 2, 3), np.uint8), pose=pose)
+
+
+def test_a_refilled_buffer_leaves_the_frame_as_it_was():
+    rgb, depth = RGB.copy(), DEPTH.astype(np.float32)
+    frame = ds.Frame(rgb, depth)
+    rgb[:], depth[:] = 9, 9
+    assert not frame.rgb.any() and (frame.depth == 1).all()
+
+
+def test_masked_depth_is_a_hole():
+    mask = np.eye(4, 6, dtype=bool)
+    assert np.array_equal(ds.Frame(RGB, np.ma.array(DEPTH, mask=mask)).depth, ~mask)
+    assert ds.Frame(RGB, np.ma.array(DEPTH)).depth.all()
+
+
+def test_up_is_a_unit_vector():
+    assert ds.Frame(RGB, up=(0, -3, 4)).up.tolist() == [0, -0.6, 0.8]
+    for up in (0, 0, 0), (0, 1), (0, np.nan, 1), "up":
+        with pytest.raises(ds.InputError, match="three finite numbers"):
+            ds.Frame(RGB, up=up)

@@ -62,15 +62,17 @@ class Camera:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Frame:
-    """One pinhole image in colour and depth.
+    """One pinhole image in colour and depth. It keeps copies of the arrays that it is given.
 
     Attributes:
         rgb: (H, W, 3) uint8.
-        depth: (H, W) float metres, or None. Zero, negative, NaN and infinite values are holes;
-            the frame keeps a float32 copy in which every hole is 0.
+        depth: (H, W) float metres, or None. Zero, negative, NaN, infinite and masked values are
+            holes. The frame keeps it as float32, in which every hole is 0.
         camera: the intrinsics, or None if they are not known.
         timestamp: seconds, if the source has a clock.
         pose: world_from_camera, 4x4 in metres, if it is known.
+        up: the unit vector against gravity, in the camera's frame, if the source knows it.
+        cropped: the picture was cut from a larger one, so the principal point may lie anywhere.
         name: what messages and output files call this frame.
         frame_id: the coordinate frame that a recording gave it.
         stamp_ns: a recording's time stamp, exactly.
@@ -83,6 +85,8 @@ class Frame:
     timestamp: float | None = None
     _: KW_ONLY
     pose: Array | None = None
+    up: Array | None = None
+    cropped: bool = False
     name: str = "frame"
     frame_id: str | None = None
     stamp_ns: int | None = None
@@ -96,6 +100,8 @@ class Frame:
             self._check_camera(self.camera)
         if self.pose is not None:
             object.__setattr__(self, "pose", self._checked_pose())
+        if self.up is not None:
+            object.__setattr__(self, "up", self._checked_up())
 
     @property
     def size(self) -> Size:
@@ -118,7 +124,7 @@ class Frame:
                 f"{self.name}: {rgb.shape[1]}x{rgb.shape[0]} is past the limit of "
                 f"{MAX_PIXELS // 10**6} megapixels; scale the frame down."
             )
-        return np.ascontiguousarray(rgb)
+        return rgb.copy()
 
     def _checked_depth(self) -> Array:
         depth = np.asarray(self.depth)
@@ -134,6 +140,8 @@ class Frame:
             )
         with np.errstate(over="ignore"):
             metres = np.array(depth, np.float32, order="C")
+        if isinstance(self.depth, np.ma.MaskedArray):
+            metres[np.ma.getmaskarray(self.depth)] = 0
         if not (metres.min() >= 0 and metres.max() < np.inf):
             metres[~((metres > 0) & (metres < np.inf))] = 0
         return metres
@@ -153,6 +161,15 @@ class Frame:
                 "mirroring, the position in the last column, and 0, 0, 0, 1 as the last row."
             )
         return pose.astype(np.float64)
+
+    def _checked_up(self) -> Array:
+        up = np.asarray(self.up)
+        if up.shape != (3,) or up.dtype.kind not in "fiu" or not 0 < math.hypot(*up) < math.inf:
+            raise InputError(
+                f"{self.name}: up is {self.up!r}; give three finite numbers, such as (0, -1, 0) "
+                "for a level camera."
+            )
+        return up.astype(np.float64) / math.hypot(*up)
 
     def _check_camera(self, camera: Camera) -> None:
         if not isinstance(camera, Camera):

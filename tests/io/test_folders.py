@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import depthsight as ds
-from depthsight.io.pending import match_by_time
 from depthsight.io.read import list_frames
 
 NUMBERS = [1, 2, 10]
@@ -123,17 +122,6 @@ def test_millimetres_in_tums_layout_are_refused(view, save, tmp_path):
     with pytest.raises(ds.InputError, match="--depth-unit 1000 "):
         next(ds.read_frames(tmp_path))
     assert np.allclose(next(ds.read_frames(tmp_path, depth_unit="mm")).depth, view.mm // 2 / 1000)
-
-
-def test_streams_half_a_period_apart_lose_no_frames():
-    jitter = np.random.default_rng(0).integers(-5, 5, (2, 100))
-    first, second = ([(330 * n + 165 * i + x, n) for n, x in enumerate(jitter[i])] for i in (0, 1))
-    assert len(list(match_by_time(first, second, 200))) == 100
-
-
-def test_matching_goes_on_after_a_clock_is_reset():
-    first, second = ([(t, t) for t in times] for times in ([50, 60, 70, 0, 10], [51, 61, 1, 11]))
-    assert [b for _, _, b in match_by_time(first, second, 3)] == [51, 61, 1, 11]
 
 
 def test_a_calibration_for_each_frame(view, save, tmp_path):

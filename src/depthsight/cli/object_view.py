@@ -8,7 +8,7 @@ import numpy as np
 from depthsight.cli.options import numbers
 from depthsight.errors import InputError
 from depthsight.frame import Array, Frame, Size
-from depthsight.io.calibration.fields import load_calibration
+from depthsight.io.calibration import load_calibration
 from depthsight.io.calibration.rig import choose_rig, size_of
 from depthsight.io.pictures.images import read_image
 from depthsight.io.read import read_colour, read_frame, undistort_mask

@@ -16,7 +16,7 @@ from depthsight.errors import InputError
 from depthsight.io.calibration import CameraSpec, load_calibration, size_of
 from depthsight.io.folders import PictureFolder
 from depthsight.io.pairing import FileIndex, without_suffix
-from depthsight.io.pictures.depth import parse_unit
+from depthsight.io.pictures.depth import DepthEncoding
 from depthsight.io.read import read_colour, read_depth, undistort_mask
 
 _SPLIT_FILES = ("train|training", "val|valid|validation", "test|testing")
@@ -29,24 +29,24 @@ class FolderDataset(StoredDataset):
     """
 
     def __init__(
-        self, root: Path, classes: int | None, camera: CameraSpec, depth_unit: str | float | None
+        self, root: Path, classes: int | None, camera: CameraSpec, encoding: DepthEncoding
     ) -> None:
         parts = layout.Layout(root)
-        self._pictures = PictureFolder(root, camera, parse_unit(depth_unit), deep=True)
+        self._pictures = PictureFolder(root, camera, encoding, deep=True)
         self._colours, has_depth = self._pictures.colour, bool(self._pictures.depth.files)
         if not self._colours.files:
             raise InputError(
                 f"{root}: has no pictures in rgb; give a folder with rgb/, depth/, labels/ and "
                 "classes.txt, or with COCO JSON in place of the last two."
             )
-        self.path, self._depth_unit = root, depth_unit
+        self.path, self._depth_unit = root, encoding.unit
         self._labels = _open_labels(parts, self._colours, classes)
         self.classes = self._labels.classes
         self.coarser = coarser_sets(self.classes)
         first = self._pictures.pair("", self._colours.path(next(iter(self._colours.files))))
         calibration = load_calibration(first.camera)
         cameras = calibration.entries if calibration else ()
-        stated = parse_unit(depth_unit) is not None or any(c.depth_scale for c in cameras)
+        stated = encoding.unit is not None or any(c.depth_scale for c in cameras)
         self.unit_assumed = has_depth and not stated
         self.train, self.listed_validation, self.test = self._splits(parts)
         notes = list(self._labels.notes)

@@ -10,6 +10,7 @@ from depthsight.datasets.dataset import Sample
 from depthsight.datasets.folder import FolderDataset
 from depthsight.datasets.labelled import StoredDataset, class_set
 from depthsight.errors import InputError
+from depthsight.io.pictures.depth import DepthEncoding
 from depthsight.io.read import CameraSpec
 from depthsight.model.card import ClassSet
 
@@ -20,15 +21,16 @@ def open_dataset(
     *,
     camera: CameraSpec = None,
     depth_unit: str | float | None = None,
+    depth_kind: str | None = None,
 ) -> StoredDataset:
     """Open a labelled folder, or NYUv2's official `.mat` file.
 
     Args:
         classes: how many classes, if the data has several sets; by default the finest.
         camera: a folder's calibration, in place of the file that it holds.
-        depth_unit: of a folder's depth pictures.
+        depth_unit, depth_kind: of a folder's depth pictures, as in `read_frame`.
     """
-    dataset = _open(Path(path), classes, camera, depth_unit)
+    dataset = _open(Path(path), classes, camera, DepthEncoding.parse(depth_unit, depth_kind))
     if classes in (None, len(dataset.classes)):
         return dataset
     for coarser in dataset.coarser:
@@ -39,15 +41,15 @@ def open_dataset(
 
 
 def _open(
-    path: Path, classes: int | None, camera: CameraSpec, depth_unit: str | float | None
+    path: Path, classes: int | None, camera: CameraSpec, encoding: DepthEncoding
 ) -> StoredDataset:
     if not path.exists():
         raise InputError(f"{path}: no such folder; give a labelled folder or {official.FILE_NAME}.")
     if path.is_dir() and not ((path / official.FILE_NAME).exists() and not (path / "rgb").exists()):
-        return FolderDataset(path, classes, camera, depth_unit)
+        return FolderDataset(path, classes, camera, encoding)
     if path.is_file() and path.suffix.lower() != ".mat":
         raise InputError(f"{path}: is a file; give the folder that holds the pictures and labels.")
-    if camera is not None or depth_unit is not None:
+    if camera is not None or encoding != DepthEncoding():
         raise InputError(f"{path}: its camera and depth unit are known; leave those options out.")
     return official.OfficialNyuv2(path / official.FILE_NAME if path.is_dir() else path)
 

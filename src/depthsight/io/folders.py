@@ -10,9 +10,10 @@ from depthsight.io.layouts import find_streams, has_depth
 from depthsight.io.pair import Pair
 from depthsight.io.pairing import frame_key, listing, natural
 from depthsight.io.pcd import pending_cloud
-from depthsight.io.pending import PendingFrame, match_by_time, tolerance_ns
-from depthsight.io.pictures.depth import MILLIMETRES, TUM, Unit
+from depthsight.io.pending import PendingFrame
+from depthsight.io.pictures.depth import MILLIMETRES, TUM, DepthEncoding
 from depthsight.io.stamps import stamps_in_list, stamps_in_names
+from depthsight.io.timing import match_by_time, tolerance_ns
 
 _TUM_LISTS = ("rgb.txt", "depth.txt", "associations.txt", "associate.txt")
 
@@ -33,12 +34,12 @@ class PictureFolder:
         self,
         folder: Path,
         camera: CameraSpec,
-        unit: Unit | None,
+        encoding: DepthEncoding,
         above: Path | None = None,
         deep: bool = False,
     ) -> None:
         self.colour, self.depth = find_streams(folder, deep)
-        self._folder, self._unit = folder, unit
+        self._folder, self._encoding = folder, encoding
         self._cameras = frame_calibrations(folder, self.colour) if camera is None else {}
         if camera is None and len(self._cameras) < len(self.colour.files):
             taken = set(self._cameras.values())
@@ -60,7 +61,7 @@ class PictureFolder:
         """The frame of a colour file."""
         camera, stamp_ns = self._cameras.get(rgb, self._camera), self.stamps.get(rgb)
         depth = self.partners.get(rgb)
-        return Pair(name, rgb, depth, camera, self._unit, self._usual, stamp_ns, self._lists)
+        return Pair(name, rgb, depth, camera, self._encoding, self._usual, stamp_ns, self._lists)
 
     def frames(self, prefix: str = "") -> Iterator[PendingFrame]:
         """All frames in order. A file without a partner of its name is a bad frame."""
@@ -102,17 +103,21 @@ class PictureFolder:
         self.stamps = {rgb: stamp for stamp, rgb, _ in matched}
 
 
-def folder_frames(folder: Path, camera: CameraSpec, unit: Unit | None) -> Iterator[PendingFrame]:
+def folder_frames(
+    folder: Path, camera: CameraSpec, encoding: DepthEncoding
+) -> Iterator[PendingFrame]:
     """A folder's pairs; failing that its clouds, its sequences one level down, or its colour."""
     colour, depth = find_streams(folder)
     files, folders = listing(folder)
     if not depth.files and (clouds := [x for x in files if x.lower().endswith(".pcd")]):
-        yield from (pending_cloud(folder / name, camera, unit) for name in clouds)
+        yield from (pending_cloud(folder / name, camera, encoding.unit) for name in clouds)
     elif not depth.files and (inner := [x for x in folders if has_depth(folder / x)]):
         for name in inner:
-            yield from PictureFolder(folder / name, camera, unit, above=folder).frames(f"{name}-")
+            yield from PictureFolder(folder / name, camera, encoding, above=folder).frames(
+                f"{name}-"
+            )
     elif depth.files or colour.files:
-        yield from PictureFolder(folder, camera, unit).frames()
+        yield from PictureFolder(folder, camera, encoding).frames()
     else:
         raise InputError(
             f"{folder}: found no frames; put the pictures in rgb/ and depth/ under the same "

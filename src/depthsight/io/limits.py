@@ -81,19 +81,3 @@ def decoding(
         raise InputError(f"{name}: no permission to read it; change its rights.") from error
     except caught as error:
         raise unreadable(name, kind, error, remedy) from error
-
-
-@contextmanager
-def parsing(
-    name: object, kind: str, remedy: str = "It may be cut off or damaged; copy or export it again."
-) -> Iterator[None]:
-    """Blame the file for any failure in the block, since decoders raise every kind of error."""
-    try:
-        yield
-    except DepthsightError:
-        raise
-    except PermissionError as error:
-        raise InputError(f"{name}: no permission to read it; change its rights.") from error
-    except Exception as error:
-        cause = " ".join(str(error).split())[:160].rstrip(".") or type(error).__name__
-        raise InputError(f"{name}: cannot be read as {kind} ({cause}). {remedy}") from error

@@ -1,6 +1,6 @@
 """One frame from a colour file and a depth file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from depthsight.io.calibration import (
 from depthsight.io.calibration.intrinsics import same_shape
 from depthsight.io.pending import PendingFrame
 from depthsight.io.pictures import colour, depth
-from depthsight.io.pictures.depth import MILLIMETRES, Unit
+from depthsight.io.pictures.depth import MILLIMETRES, RAY_NAME, DepthEncoding
 from depthsight.io.pictures.images import quarter_turns, read_image
 
 
@@ -26,7 +26,6 @@ class Pair:
     """The files of a frame, and what is known about them.
 
     Attributes:
-        unit: the user's depth unit.
         usual: the units a metre that the folder's layout implies.
         lists: the files that made these two a pair.
     """
@@ -35,7 +34,7 @@ class Pair:
     rgb: Path
     depth: Path | None
     camera: CameraSpec
-    unit: Unit | None
+    encoding: DepthEncoding
     usual: float = MILLIMETRES
     stamp_ns: int | None = None
     lists: tuple[Path, ...] = ()
@@ -55,8 +54,12 @@ class Pair:
         sizes = size_of(rgb), None if values is None else size_of(values)
         rig = choose_rig(calibration, *sizes, self.rgb)
         decoded = None
-        if values is not None:
-            decoded = depth.to_metres(values, self.depth, self.unit, rig.depth_scale, self.usual)
+        if self.depth and values is not None:
+            is_ray = self.encoding.is_ray
+            rig = replace(rig, ray_depth=RAY_NAME in self.depth.name if is_ray is None else is_ray)
+            decoded = depth.to_metres(
+                values, self.depth, self.encoding.unit, rig.depth_scale, self.usual
+            )
         return Frame(
             *rig.combine(rgb, decoded.metres if decoded else None, self.depth),
             None if self.stamp_ns is None else self.stamp_ns / 10**9,

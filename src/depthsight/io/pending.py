@@ -1,20 +1,13 @@
-"""Frames that are listed but not decoded, and matching two streams by time."""
+"""What listing a source gives: frames that are not decoded yet, and what it leaves out."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
-from typing import NoReturn, TypeVar
+from typing import NoReturn, TypeAlias
 
 from depthsight.errors import InputError
 from depthsight.frame import Frame
-
-A = TypeVar("A")
-B = TypeVar("B")
-
-_TIGHTEST_NS, _LOOSEST_NS = 20_000_000, 100_000_000
-_CLEARLY = 0.85  # streams half a period apart would lose a frame whenever jitter tips the balance
 
 
 @dataclass(frozen=True)
@@ -37,37 +30,27 @@ class PendingFrame:
         return cls(name, (path,), partial(_refuse, f"{path}: {cause}"))
 
 
+@dataclass(frozen=True)
+class LeftOut:
+    """Frames or files of a source that give no result.
+
+    Attributes:
+        name: the source, or its stream or folder.
+        count: how many; 0 if that is not known.
+        is_fault: the source is damaged or incomplete. A camera's ordinary dropped frames are not.
+    """
+
+    name: str
+    count: int
+    reason: str
+    is_fault: bool
+
+    def __str__(self) -> str:
+        return f"{self.name}: {self.count or 'some'} left out: {self.reason}"
+
+
+Listed: TypeAlias = PendingFrame | LeftOut
+
+
 def _refuse(message: str) -> NoReturn:
     raise InputError(message)
-
-
-def tolerance_ns(*streams: Sequence[int]) -> int:
-    """How far apart a pair may be: 0.6 of the faster stream's period, within 20 to 100 ms."""
-    gaps = [sorted(abs(b - a) for a, b in pairwise(stamps)) for stamps in streams]
-    period = min((x[(len(x) - 1) // 2] for x in gaps if x), default=2 * _LOOSEST_NS)
-    return min(max(period * 3 // 5, _TIGHTEST_NS), _LOOSEST_NS)
-
-
-def match_by_time(
-    first: Iterable[tuple[int, A]], second: Iterable[tuple[int, B]], tolerance: int
-) -> Iterator[tuple[int, A, B]]:
-    """Pair items that are each other's nearest in time, holding two of each stream at most.
-
-    Yields the first item's time with both items. Items without a partner are left out.
-    """
-    firsts, seconds = iter(first), iter(second)
-    a, next_a = next(firsts, None), next(firsts, None)
-    b, next_b = next(seconds, None), next(seconds, None)
-    while a and b:
-        gap = abs(a[0] - b[0])
-        nearer = _CLEARLY * gap if gap <= tolerance else gap
-        drop_a = next_a is not None and abs(next_a[0] - b[0]) < nearer
-        drop_b = not drop_a and next_b is not None and abs(next_b[0] - a[0]) < nearer
-        if not drop_a and not drop_b:
-            if gap <= tolerance:
-                yield a[0], a[1], b[1]
-            drop_a, drop_b = gap <= tolerance or a[0] < b[0], gap <= tolerance or b[0] < a[0]
-        if drop_a:
-            a, next_a = next_a, next(firsts, None)
-        if drop_b:
-            b, next_b = next_b, next(seconds, None)

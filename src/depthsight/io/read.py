@@ -1,5 +1,6 @@
 """Reading frames from a pair of files, a folder, a recording or a cloud."""
 
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,15 +10,17 @@ from depthsight.geometry.registration import undistort_depth
 from depthsight.io.calibration import CameraSpec, choose_rig, load_calibration, size_of
 from depthsight.io.limits import as_path, check_file
 from depthsight.io.pair import Pair
-from depthsight.io.pending import PendingFrame
+from depthsight.io.pending import LeftOut, Listed, PendingFrame
 from depthsight.io.pictures.colour import KEYS as COLOUR_KEYS
 from depthsight.io.pictures.colour import to_rgb
 from depthsight.io.pictures.depth import KEYS as DEPTH_KEYS
-from depthsight.io.pictures.depth import parse_unit, to_metres
+from depthsight.io.pictures.depth import DepthEncoding, parse_unit, to_metres
 from depthsight.io.pictures.images import read_image
 
 __all__ = [
     "CameraSpec",
+    "LeftOut",
+    "Listed",
     "PendingFrame",
     "list_frames",
     "pending_pair",
@@ -38,6 +41,7 @@ def read_frame(
     camera: CameraSpec = None,
     *,
     depth_unit: str | float | None = None,
+    depth_kind: str | None = None,
 ) -> Frame:
     """Read one frame, as one pinhole image at the colour picture's size.
 
@@ -48,11 +52,13 @@ def read_frame(
             for either picture. Lens distortion and a depth scale in the file are used.
         depth_unit: "mm", "cm", "m", "tum", "sun3d", "kinect-raw", or the units in a metre. By
             default the calibration's, or else millimetres for integers and metres for floats.
+        depth_kind: "z", along the optical axis, or "ray", the distance from the camera. By default
+            z, unless the file is named as Isaac Sim's `distance_to_camera`.
 
     Raises:
         InputError: the files cannot be read, or cannot be one frame.
     """
-    return pending_pair(rgb, depth, camera, depth_unit=depth_unit).read()
+    return pending_pair(rgb, depth, camera, depth_unit=depth_unit, depth_kind=depth_kind).read()
 
 
 def read_frames(
@@ -60,19 +66,40 @@ def read_frames(
     camera: CameraSpec = None,
     *,
     depth_unit: str | float | None = None,
+    depth_kind: str | None = None,
     color_topic: str | None = None,
     depth_topic: str | None = None,
 ) -> Iterator[Frame]:
     """Read the frames of a folder, a `.bag`, `.db3` or `.mcap` recording or a cloud, one by one.
 
-    `camera` and `depth_unit` are as in `read_frame`, and replace what the source says. The topics
-    of a recording are found if they are not given. A bad frame raises `InputError`; to go on past
-    it, use `list_frames`.
+    `camera`, `depth_unit` and `depth_kind` are as in `read_frame`, and replace what the source
+    says. The topics of a recording are found if they are not given.
+
+    A bad frame raises `InputError`; to go on past it, use `list_frames`. So does a source that
+    turns out incomplete, after its last good frame. Ordinary dropped frames give a warning.
     """
     listed = list_frames(
-        path, camera, depth_unit=depth_unit, color_topic=color_topic, depth_topic=depth_topic
+        path,
+        camera,
+        depth_unit=depth_unit,
+        depth_kind=depth_kind,
+        color_topic=color_topic,
+        depth_topic=depth_topic,
     )
-    return (pending.read() for pending in listed)
+    return _decoded(listed)
+
+
+def _decoded(listed: Iterator[Listed]) -> Iterator[Frame]:
+    faults = []
+    for item in listed:
+        if isinstance(item, PendingFrame):
+            yield item.read()
+        elif item.is_fault:
+            faults.append(str(item))
+        else:
+            warnings.warn(str(item), stacklevel=2)
+    if faults:
+        raise InputError("\n".join(faults))
 
 
 def list_frames(
@@ -80,24 +107,27 @@ def list_frames(
     camera: CameraSpec = None,
     *,
     depth_unit: str | float | None = None,
+    depth_kind: str | None = None,
     color_topic: str | None = None,
     depth_topic: str | None = None,
-) -> Iterator[PendingFrame]:
-    """The frames of `read_frames`, not decoded yet. A recording's hold their messages' bytes."""
-    source, unit = as_path(path), parse_unit(depth_unit)
+) -> Iterator[Listed]:
+    """The frames of `read_frames`, not decoded yet, and among them what is left out."""
+    source, encoding = as_path(path), DepthEncoding.parse(depth_unit, depth_kind)
     load_calibration(camera)  # a bad one is refused once, not with every frame
     if not source.is_dir():
         check_file(source)
     if recording := _recording(source):
         from depthsight.io.bags.frames import bag_frames
 
-        return bag_frames(recording, camera, unit, color_topic, depth_topic)
+        if encoding.is_ray:
+            raise InputError(f"{source}: ROS defines depth as z; leave --depth-kind out.")
+        return bag_frames(recording, camera, encoding.unit, color_topic, depth_topic)
     if color_topic or depth_topic:
         raise InputError(f"{source}: only a recording has topics; leave the topic options out.")
     if source.is_dir():
         from depthsight.io.folders import folder_frames
 
-        return folder_frames(source, camera, unit)
+        return folder_frames(source, camera, encoding)
     return iter([pending_pair(source, None, camera, depth_unit=depth_unit)])
 
 
@@ -107,20 +137,21 @@ def pending_pair(
     camera: CameraSpec = None,
     *,
     depth_unit: str | float | None = None,
+    depth_kind: str | None = None,
 ) -> PendingFrame:
     """The frame of `read_frame`, not decoded yet."""
-    path, unit = as_path(rgb), parse_unit(depth_unit)
+    path, encoding = as_path(rgb), DepthEncoding.parse(depth_unit, depth_kind)
     if _recording(path):
         raise InputError(f"{path}: a recording holds many frames; give it alone, to read_frames.")
     if path.suffix.lower() != ".pcd":
         return Pair(
-            path.stem, path, None if depth is None else as_path(depth), camera, unit
+            path.stem, path, None if depth is None else as_path(depth), camera, encoding
         ).pending()
     if depth is not None:
         raise InputError(f"{path}: a cloud holds its own depth; leave {depth} out.")
     from depthsight.io.pcd import pending_cloud
 
-    return pending_cloud(path, camera, unit)
+    return pending_cloud(path, camera, encoding.unit)
 
 
 def read_colour(path: str | Path) -> Array:

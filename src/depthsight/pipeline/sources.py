@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from depthsight.errors import InputError
-from depthsight.io.read import PendingFrame, list_frames, pending_pair
+from depthsight.io.read import LeftOut, Listed, PendingFrame, list_frames, pending_pair
 from depthsight.model.cache import digest
 from depthsight.pipeline.job import Job
 from depthsight.pipeline.settings import file_state
@@ -79,11 +79,14 @@ class Sources:
             failure = Job(path.name)
             with failure.attempt():
                 for pending in self._frames(path):
-                    yield self._job(pending, folder, identity)
+                    if not isinstance(pending, LeftOut):
+                        yield self._job(pending, folder, identity)
+                    elif pending.is_fault:
+                        yield Job(path.name, error=str(pending))
             if failure.error is not None:
                 yield failure
 
-    def _frames(self, path: Path) -> Iterator[PendingFrame]:
+    def _frames(self, path: Path) -> Iterator[Listed]:
         if not self.is_pair:
             return list_frames(path, **asdict(self.reading))
         camera, unit = self.reading.camera, self.reading.depth_unit

@@ -6,7 +6,7 @@ import pytest
 from scipy.io import savemat
 
 import depthsight as ds
-from depthsight.io.calibration.fields import load_calibration
+from depthsight.io.calibration import load_calibration
 from depthsight.io.read import read_camera
 
 CAMERA = ds.Camera(525.5, 526, 319.5, 241)

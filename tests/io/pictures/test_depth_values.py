@@ -4,6 +4,7 @@ import pytest
 from rooms import render
 
 import depthsight as ds
+from depthsight.geometry.points import unproject
 from depthsight.io.read import read_depth
 
 
@@ -113,3 +114,20 @@ def test_a_picture_of_depth_is_refused(name, view, save):
     grey = np.rint(view.metres / view.metres.max() * 255).astype(np.uint8)
     with pytest.raises(ds.InputError, match="Export the depth itself"):
         read_depth(save(name, PICTURES_OF_DEPTH[name](grey)))
+
+
+@pytest.mark.parametrize("smaller", [1, 2])
+def test_depth_along_the_ray(smaller, view, save, pair):
+    size = 160 // smaller, 120 // smaller
+    small = render(size=size).frame
+    rays = np.linalg.norm(unproject(small.depth, small.camera), axis=0)
+    z = ds.read_frame(pair[0], save("z.npy", small.depth), view.camera).depth
+    for name, kind in ("d.npy", "ray"), ("distance_to_camera_0000.npy", None):
+        frame = ds.read_frame(pair[0], save(name, rays), view.camera, depth_kind=kind)
+        assert np.allclose(frame.depth, z, rtol=2e-3)
+    path = save("distance_to_camera_0000.npy", small.depth)
+    assert np.array_equal(ds.read_frame(pair[0], path, view.camera, depth_kind="z").depth, z)
+    with pytest.raises(ds.InputError, match="needs the intrinsics"):
+        ds.read_frame(*pair, depth_kind="ray")
+    with pytest.raises(ds.InputError, match="give z"):
+        ds.read_frame(*pair, depth_kind="radial")

@@ -10,9 +10,10 @@ from depthsight.io.bags.file import Bag, Message, open_bag
 from depthsight.io.bags.rig import from_realsense_sdk, recorded_rig, units_a_metre
 from depthsight.io.bags.topics import Stream, choose_streams
 from depthsight.io.calibration import CameraSpec, Rig, calibration_file, load_calibration
-from depthsight.io.pending import PendingFrame, match_by_time, tolerance_ns
+from depthsight.io.pending import PendingFrame
 from depthsight.io.pictures.colour import to_rgb
 from depthsight.io.pictures.depth import Unit, to_metres
+from depthsight.io.timing import match_by_time, tolerance_ns
 from depthsight.ros.images import decode_message
 
 _OTHER_CLOCK_NS = 60 * 10**9  # no stream arrives this much later than another

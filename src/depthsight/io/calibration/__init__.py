@@ -1,12 +1,12 @@
 """Calibration files, and the cameras that they describe."""
 
-from depthsight.io.calibration.fields import (
+from depthsight.io.calibration.intrinsics import Intrinsics, from_fields
+from depthsight.io.calibration.loading import (
     Calibration,
     CameraSpec,
     calibration_file,
     load_calibration,
 )
-from depthsight.io.calibration.intrinsics import Intrinsics, from_fields
 from depthsight.io.calibration.rig import Rig, choose_rig, size_of
 
 __all__ = [

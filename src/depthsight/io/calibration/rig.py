@@ -2,14 +2,18 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
+
+import cv2
+import numpy as np
 
 from depthsight.errors import InputError
 from depthsight.frame import Array, Camera, Size
 from depthsight.geometry.points import resize_nearest
 from depthsight.geometry.registration import Lens, register, undistort_colour, undistort_depth
-from depthsight.io.calibration.fields import Calibration, Entry
 from depthsight.io.calibration.intrinsics import Intrinsics, same_shape
+from depthsight.io.calibration.loading import Calibration, Entry
 from depthsight.io.calibration.sections import COLOUR, DEPTH
 from depthsight.io.limits import show
 
@@ -33,12 +37,14 @@ class Rig:
         depth: the depth picture's own camera; None if it is the colour's.
         colour_from_depth: 4x4, in metres, if the depth still has to be registered.
         depth_scale: units a metre.
+        ray_depth: the depth is the length of each pixel's ray, not z.
     """
 
     colour: Intrinsics | None = None
     depth: Intrinsics | None = None
     colour_from_depth: Array | None = None
     depth_scale: float | None = None
+    ray_depth: bool = False
 
     def check(
         self, colour: Size, depth: Size | None, name: object
@@ -60,11 +66,28 @@ class Rig:
         """Colour, depth and camera of one pinhole image, at the colour picture's size."""
         size = size_of(rgb)
         lens, own = self.check(size, None if depth is None else size_of(depth), name)
+        if depth is not None and self.ray_depth:
+            if own is None:
+                raise InputError(
+                    f"{name}: depth along the ray needs the intrinsics; give them with --camera "
+                    "(camera= in Python)."
+                )
+            depth = depth * _ray_cosines(own)
         if depth is not None and lens and own and self.colour_from_depth is not None:
             depth = register(depth, own, self.colour_from_depth, lens)
         elif depth is not None:
             depth = resize_nearest(undistort_depth(depth, own) if own else depth, size)
         return (undistort_colour(rgb, lens), depth, lens.camera) if lens else (rgb, depth, None)
+
+
+@lru_cache(maxsize=2)
+def _ray_cosines(lens: Lens) -> Array:
+    """(H, W): the z of each pixel's unit ray."""
+    pixels = np.indices(lens.size, np.float32).T.reshape(-1, 1, 2)
+    coefficients = np.array([*lens.distortion, *[0.0] * 14][: 4 if lens.fisheye else 14])
+    undistort = cv2.fisheye.undistortPoints if lens.fisheye else cv2.undistortPoints
+    slopes = undistort(pixels, lens.camera.matrix, coefficients).reshape(*lens.size[::-1], 2)
+    return 1 / np.sqrt(1 + np.square(slopes).sum(2))
 
 
 def different_views(colour: Size, depth: Size, name: object, reason: str) -> InputError:

@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from depthsight.errors import InputError
-from depthsight.io.calibration.fields import load_calibration
 from depthsight.io.calibration.files import SUFFIXES
+from depthsight.io.calibration.loading import load_calibration
 from depthsight.io.calibration.sections import NoCameraError
 from depthsight.io.pairing import FileIndex, frame_key, listing
 from depthsight.io.pictures.colour import COLOUR_WORD

@@ -14,7 +14,8 @@ Unit: TypeAlias = float | str
 """Units a metre, or the name of an encoding that is not a scale."""
 
 KEYS = ("depth",)
-DEPTH_WORD = re.compile("depth", re.IGNORECASE)
+DEPTH_WORD = re.compile("depth|distance_to_(?:image_plane|camera)", re.IGNORECASE)
+RAY_NAME = "distance_to_camera"  # Isaac Sim's
 MILLIMETRES, TUM = 1000.0, 5000.0
 SUN3D, KINECT_RAW = "sun3d", "kinect-raw"
 SCALES = {
@@ -66,6 +67,29 @@ def parse_unit(unit: str | float | None) -> Unit | None:
             f"a metre, from 1 to 1000000.{hint}"
         )
     return number
+
+
+def _parse_kind(kind: str | None) -> bool | None:
+    """Whether a user's `--depth-kind` is the length of the ray; None if none is given."""
+    if kind is not None and str(kind).lower() not in ("z", "ray"):
+        raise InputError(
+            f"--depth-kind (depth_kind= in Python) is {kind!r}; give z for the distance along the "
+            "optical axis, or ray for the distance from the camera."
+        )
+    return None if kind is None else kind.lower() == "ray"
+
+
+@dataclass(frozen=True)
+class DepthEncoding:
+    """What the user says of the stored depth. What is None is told from the files."""
+
+    unit: Unit | None = None
+    is_ray: bool | None = None
+
+    @classmethod
+    def parse(cls, unit: str | float | None, kind: str | None) -> "DepthEncoding":
+        """From `--depth-unit` and `--depth-kind`."""
+        return cls(parse_unit(unit), _parse_kind(kind))
 
 
 def to_metres(
