@@ -99,6 +99,7 @@ def _at_most(sample: Sample, side: int) -> Sample:
         cv2.resize(frame.rgb, size, interpolation=cv2.INTER_AREA),
         None if frame.depth is None else resize_nearest(frame.depth, size),
         frame.camera and frame.camera.resized(frame.size, size),
+        cropped=frame.cropped,
     )
     return Sample(small, resize_nearest(sample.labels, size))
 
@@ -111,7 +112,7 @@ def _random_shot(sample: Sample, grid: Size, rng: np.random.Generator) -> _Shot:
             break
     picture = relight(inputs.colour_input(view.colour(frame.rgb), grid), rng)
     depth = None if frame.depth is None else wear(view.depth(frame.depth, size), rng)
-    return Frame(cv2.resize(picture, size), depth, view.camera(size)), picture, labels
+    return Frame(cv2.resize(picture, size), depth, view.camera(size), cropped=True), picture, labels
 
 
 def _encode(
