@@ -18,10 +18,10 @@ from depthsight.evaluation.objects import (
     PanopticScores,
     PlacementScores,
     goods,
-    id_map,
     region_classes,
 )
 from depthsight.progress import track
+from depthsight.scene import id_map
 
 BUILDING = {"void", "wall", "floor", "ceiling", "door", "window", "blinds", "otherstructure"}
 VALIDATION_SHARE = 0.1

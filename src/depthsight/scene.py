@@ -1,17 +1,21 @@
 """The values that come out: the floor, objects, and the scene that holds them."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Protocol
+from typing import Literal, Protocol
 
 import cv2
 import numpy as np
 
+from depthsight.errors import InputError
 from depthsight.frame import Array, Frame
+from depthsight.geometry.boxes import OrientedBox, tight_box
+from depthsight.geometry.crop import DepthCrop
 from depthsight.geometry.floor import Floor
 from depthsight.geometry.points import height_map
 
-__all__ = ["Features", "Floor", "ObjectFinder", "Scene", "SceneObject", "softmax"]
+__all__ = ["Features", "Floor", "ObjectFinder", "Scene", "SceneObject", "id_map", "softmax"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +34,11 @@ class SceneObject:
         yaw: radians about `up`, from the camera's right to the box's length.
         elevation: of its base above the floor.
         name: from a gallery.
+        id: from a tracker or a map.
+        rests_on: "floor", or the index of an object in the same list.
+        height_above_support: from the surface that it is seen to stand on to its top.
+        is_support: it is a table, shelf, cart or tray that goods stand on, and so not stock.
+        crop: its part of the depth, from which `points` and `tight_box` are computed.
     """
 
     label: int
@@ -43,6 +52,11 @@ class SceneObject:
     yaw: float | None = None
     elevation: float | None = None
     name: str | None = None
+    id: int | None = None
+    rests_on: Literal["floor"] | int | None = None
+    height_above_support: float | None = field(default=None, repr=False)
+    is_support: bool = field(default=False, repr=False)
+    crop: DepthCrop | None = field(default=None, repr=False)
 
     @cached_property
     def mask(self) -> Array:
@@ -51,6 +65,18 @@ class SceneObject:
         mask = np.zeros(self.frame_shape, bool)
         mask[y0:y1, x0:x1] = self.box_mask
         return mask
+
+    @cached_property
+    def points(self) -> Array | None:
+        """(N, 3) float32 in the camera's frame, without the background at the mask's edges."""
+        return None if self.crop is None else self.crop.points(self.box_mask)
+
+    @cached_property
+    def tight_box(self) -> OrientedBox | None:
+        """The box around `points`, turned freely. It is the upright one if that is as tight."""
+        if self.crop is None or self.points is None:
+            return None
+        return tight_box(self.points, self.crop.upright, self.crop.noise)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +150,44 @@ class Scene:
     def objects(self) -> list[SceneObject]:
         """The separate things in the scene."""
         return self.finder.find(self)
+
+    @cached_property
+    def instances(self) -> Array:
+        """(H, W) uint16: 0, or 1 + the index into `objects`."""
+        return id_map(self.objects, self.labels.shape)
+
+    def with_objects(self, objects: Sequence[SceneObject]) -> "Scene":
+        """This scene with other objects, such as those that a gallery has named."""
+        return replace(self, finder=_GivenObjects(tuple(objects)))
+
+    def keeping(self, flags: Sequence[bool] | Array) -> "Scene":
+        """This scene with only the flagged objects. What rests on another gets its new index."""
+        if len(flags) != len(self.objects):
+            raise InputError(
+                f"Got {len(flags)} flags for {len(self.objects)} objects; give one for each."
+            )
+        kept = np.flatnonzero(flags).tolist()
+        moved: dict[str | int | None, Literal["floor"] | int] = {"floor": "floor"}
+        moved.update({old: new for new, old in enumerate(kept)})
+        things = (self.objects[index] for index in kept)
+        return self.with_objects([replace(t, rests_on=moved.get(t.rests_on)) for t in things])
+
+
+@dataclass(frozen=True, eq=False)
+class _GivenObjects:
+    objects: tuple[SceneObject, ...]
+
+    def find(self, scene: Scene) -> list[SceneObject]:
+        return list(self.objects)
+
+
+def id_map(objects: Sequence[SceneObject], shape: tuple[int, ...]) -> Array:
+    """(H, W) uint16: 0, or 1 + the index into `objects`."""
+    ids = np.zeros(shape, np.uint16)
+    for number, thing in enumerate(objects, 1):
+        x0, y0, x1, y1 = thing.box
+        np.copyto(ids[y0:y1, x0:x1], number, where=thing.box_mask)
+    return ids
 
 
 def softmax(scores: Array) -> Array:

@@ -9,9 +9,9 @@ from depthsight.evaluation.objects import (
     PanopticScores,
     PlacementScores,
     goods,
-    id_map,
     region_classes,
 )
+from depthsight.scene import id_map
 
 
 def strips(*runs):

@@ -12,21 +12,12 @@ from scipy.optimize import linear_sum_assignment
 
 from depthsight.errors import InputError
 from depthsight.frame import Array
-from depthsight.scene import SceneObject
+from depthsight.scene import SceneObject, id_map
 
 LONGEST_GOODS = 0.5  # metres; clutter data marks the goods, and not the furniture around them
 FOUND_F = 0.75
 LEAST_SHARE = 768 / (640 * 480)  # of the picture; smaller regions are left out of panoptic quality
 PLACED_METRES = 0.3
-
-
-def id_map(objects: Sequence[SceneObject], shape: tuple[int, ...]) -> Array:
-    """(H, W): 0, or 1 + the index into `objects`."""
-    ids = np.zeros(shape, np.uint16)
-    for number, thing in enumerate(objects, 1):
-        x0, y0, x1, y1 = thing.box
-        ids[y0:y1, x0:x1][thing.box_mask] = number
-    return ids
 
 
 def goods(objects: Sequence[SceneObject]) -> list[SceneObject]:
