@@ -19,6 +19,23 @@ def resize_nearest(image: Array, size: Size) -> Array:
     return cv2.resize(image, size, interpolation=cv2.INTER_NEAREST_EXACT)
 
 
+def sample_depth(depth: Array, size: Size) -> Array:
+    """Resize depth. A sample that falls in a hole takes the next pixel, if that is in its cell too.
+
+    Registering depth to a finer colour picture leaves a net of one-pixel holes over everything.
+    """
+    small, (height, width) = resize_nearest(depth, size), depth.shape
+    if width < 3 * size[0] or height < 3 * size[1] or small.all():
+        return small
+    rows, columns = np.nonzero(small == 0)
+    y, x = (2 * rows + 1) * height // (2 * size[1]), (2 * columns + 1) * width // (2 * size[0])
+    beside = depth[y + 1, x + 1]
+    for other in (depth[y, x + 1], depth[y + 1, x]):
+        beside = np.where(beside > 0, beside, other)
+    small[rows, columns] = beside
+    return small
+
+
 @lru_cache(maxsize=16)
 def rays(camera: Camera, size: Size) -> tuple[Array, Array]:
     """x / z of each column, (1, W), and y / z of each row, (H, 1)."""
@@ -63,7 +80,7 @@ class Surface:
     def from_depth(cls, depth: Array, camera: Camera, size: Size) -> "Surface":
         """Sample `depth`, which `camera` describes, at `size`."""
         camera = camera.resized((depth.shape[1], depth.shape[0]), size)
-        small = resize_nearest(depth, size)
+        small = sample_depth(depth, size)
         return cls(camera, unproject(small, camera), _normals(small, camera))
 
     @property

@@ -1,6 +1,7 @@
 """What a class's name says about its pixels. A name that is not listed here is a kind of thing."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import lru_cache
 
 import numpy as np
@@ -14,6 +15,14 @@ _FURNITURE = {"furniture", "otherfurniture", "cabinet", "table", "desk", "counte
 _FURNITURE |= {"bookshelf", "shelves", "shelf", "nightstand", "refrigerator"}
 _SEATS = {"bed", "chair", "sofa", "couch"}
 _FOLDED = _SEATS | {"toilet", "bathtub", "sink", "person", "lamp", "curtain", "showercurtain"}
+
+
+class Kind(IntEnum):
+    """What the finder takes a segment for, whatever the model's classes."""
+
+    STRUCTURE = 0
+    FURNITURE = 1
+    PROP = 2
 
 
 @dataclass(frozen=True, eq=False)

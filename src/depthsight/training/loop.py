@@ -19,6 +19,7 @@ from torch.utils.data import DataLoader, Dataset
 from depthsight.model.torch.device import torch_device
 from depthsight.progress import track
 from depthsight.training.checkpoint import Groups, load_checkpoint, save_checkpoint
+from depthsight.training.muon import Muon
 
 Batch = dict[str, Tensor]
 Batches = Callable[[int, slice], Batch]
@@ -34,8 +35,8 @@ class Schedule:
     """How long and how fast to train.
 
     Attributes:
-        decay: a cosine to 0 after `warmup` (a share of the steps), or an exponential to `end`
-            times the learning rate.
+        decay: a cosine or a line to 0 after `warmup` (a share of the steps), or an exponential
+            to `end` times the learning rate.
         clip: the largest gradient norm, or 0 for any.
         checks: how many times to record the loss and validate.
         keep: end with the last weights, or with those of the best validation score.
@@ -43,10 +44,10 @@ class Schedule:
 
     steps: int
     learning_rate: float
-    optimiser: Literal["adamw", "sgd"] = "adamw"
+    optimiser: Literal["adamw", "sgd", "muon"] = "adamw"
     weight_decay: float = 0.0
     momentum: float = 0.9
-    decay: Literal["cosine", "exponential"] = "cosine"
+    decay: Literal["cosine", "linear", "exponential"] = "cosine"
     warmup: float = 0.03
     end: float = 0.01
     clip: float = 0.0
@@ -59,6 +60,8 @@ class Schedule:
         if self.decay == "exponential":
             return self.end ** (step / self.steps)
         rise = min(1.0, (step + 1) / max(1.0, self.warmup * self.steps))
+        if self.decay == "linear":
+            return rise * (1 - step / self.steps)
         return rise * (1 + math.cos(math.pi * step / self.steps)) / 2
 
 
@@ -153,6 +156,8 @@ def _optimiser(
         }
         for (rate, decays), group in members.items()
     ]
+    if schedule.optimiser == "muon":
+        return Muon(groups, schedule.momentum)
     if schedule.optimiser == "sgd":
         return torch.optim.SGD(groups, momentum=schedule.momentum)
     return torch.optim.AdamW(groups, betas=(schedule.momentum, 0.99), fused=cuda)

@@ -115,15 +115,16 @@ def _creases(hits: Hits, half: Array, camera: Camera, rng: Generator) -> Array:
     margins = (1 - np.abs(hits.place)) * half
     to_edge = margins.sum(2) - margins.max(2) - margins.min(2)  # the least is the face's own 0
     rim = (hits.face < 3) & (to_edge < 0.6 * depth / camera.fx)
-    return np.asarray(
-        (1 - rng.uniform(0.1, 0.45) * np.tanh(hollow.clip(0))) * (1 - rng.uniform(-0.1, 0.4) * rim)
-    )
+    # A far background gets no halo, which would give away every outline.
+    shade = max(0, rng.uniform(-0.5, 0.7)) * hollow.clip(0) * np.exp(-hollow.clip(0))
+    return np.asarray((1 - shade) * (1 - rng.uniform(-0.15, 0.35) * rim))
 
 
 def _develop(light: Array, rng: Generator) -> Array:
     """A small camera's exposure, blur, sharpening and noise."""
     light *= np.exp(0.12 * waves(light.shape, 150, rng))[..., None]
-    light *= (rng.uniform(70, 170) / (light[::4, ::4].mean() + 1)) ** 0.7
+    light = 255 * (light.clip(0) / 255) ** rng.uniform(0.65, 1.05)
+    light *= (rng.uniform(85, 175) / (light[::4, ::4].mean() + 1)) ** 0.7
     blurred = cv2.GaussianBlur(light.astype(np.float32), (0, 0), rng.uniform(0.45, 0.8))
     blurred += rng.uniform(0, 0.8) * (blurred - cv2.GaussianBlur(blurred, (0, 0), 1.5))
     return np.asarray(blurred + rng.uniform(0, 3) * rng.standard_normal(light.shape, np.float32))

@@ -1,0 +1,122 @@
+"""Ways to put things on a surface: apart, touching, stacked, leaning, in rows and in heaps."""
+
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from depthsight.frame import Array
+from depthsight.training.rendering.items import Item
+from depthsight.training.rendering.products import at_rest, product
+from depthsight.training.rendering.textures import Textures
+
+_SHARED = 2e-5  # square metres by which two footprints may overlap and only touch
+_SLIDES = 24
+
+
+@dataclass
+class Pile:
+    """Things on the plane z = 0, within `reach` of the origin along x and y, and under `roof`."""
+
+    reach: tuple[float, float]
+    textures: Textures
+    rng: Generator
+    roof: float = 0.6
+    items: list[Item] = field(default_factory=list)
+    _taken: list[tuple[Array, float]] = field(default_factory=list)  # footprints and tops
+
+    def drop(self, item: Item, place: Array, stack: bool = False, sink: float = 0) -> bool:
+        """Lower `item` at `place` until it lands, on another only with `stack`. False if unfit."""
+        corners = item.corners()
+        footprint = cv2.convexHull((corners[:, :2] + place).astype(np.float32))[:, 0]
+        base = max(0, self._height_under(footprint) - sink)
+        top = base + corners[:, 2].max()
+        if (base > 0 and not stack) or top > self.roof or (np.abs(footprint) > self.reach).any():
+            return False
+        self.items.append(item.moved((*place, base)))
+        self._taken.append((footprint, top))
+        return True
+
+    def slide(self, item: Item, start: Array, direction: Array) -> bool:
+        """Stand `item` at the first free place from `start` on."""
+        footprint = cv2.convexHull(item.corners()[:, :2].astype(np.float32))[:, 0]
+        for place in start + 0.014 * np.arange(_SLIDES)[:, None] * direction:
+            if not self._height_under((footprint + place).astype(np.float32)):
+                return self.drop(item, place)
+        return False
+
+    def scatter(self, count: int, spread: float) -> None:
+        """Things of all kinds around the origin, often against or on one another."""
+        rng = self.rng
+        moods = rng.dirichlet([1.2, 1.2, 0.8, 0.35, 0.35])
+        for _ in range(3 * count):
+            if len(self.items) >= count:
+                break
+            way = rng.choice(5, p=moods) if self.items else 0
+            item = at_rest(product(self.textures, rng, packed=way == 2 and rng.random() < 0.7), rng)
+            yaw = rng.uniform(0, 360) if rng.random() < 0.7 else rng.normal(0, 4)
+            if way == 0:
+                self.drop(
+                    item.tipped(z=yaw), rng.uniform(-1, 1, 2) * np.minimum(self.reach, spread)
+                )
+                continue
+            footprint, _ = self._taken[-1 if rng.random() < 0.5 else rng.integers(len(self._taken))]
+            middle = (footprint.min(0) + footprint.max(0)) / 2
+            side = np.radians(yaw if way == 3 else rng.uniform(0, 360))
+            away = np.array([np.sin(side), -np.cos(side)])
+            if way == 1:
+                self.slide(item.tipped(z=yaw), middle, away)
+            elif way == 2:
+                self.drop(item.tipped(z=yaw), middle + rng.normal(0, 0.015, 2), stack=True)
+            elif way == 3:  # leaning on the other, over which its top reaches
+                leaning = item.tipped(x=-rng.uniform(15, 55)).tipped(z=yaw)
+                reach = ((footprint - middle) @ away).max() + 0.15 * leaning.size()[:2].max()
+                self.drop(leaning, middle + reach * away, stack=True, sink=self.roof)
+            else:  # in front of the other's middle
+                self.slide(item.tipped(z=yaw), middle, np.array([rng.normal(0, 0.15), -1]))
+
+    def rows(self) -> None:
+        """Blocks of identical packs, flush or a little apart, as in a shop. Add nothing after."""
+        rng, x = self.rng, -self.reach[0] + 0.01
+        roof = min(self.roof, 0.4)
+        for _ in range(8):
+            pack = product(self.textures, rng, packed=True)
+            pack = (
+                at_rest(pack, rng) if rng.random() < 0.3 else pack.tipped(z=rng.choice([0, 0, 90]))
+            )
+            size = pack.size() + rng.choice([0.003, 0.006, rng.uniform(0.005, 0.05)])
+            height = pack.size()[2]
+            columns, layers = int(rng.integers(1, 6)), rng.choice([1, 1, 2, 3])
+            for column, row in np.ndindex(columns, int(rng.integers(1, 4))):
+                corner = x + column * size[0], row * size[1] - self.reach[1] + 0.01
+                stacked = layers if rng.random() < 0.8 else rng.integers(layers + 1)
+                for layer in range(min(stacked, int(roof / size[2]))):
+                    place = corner + size[:2] / 2 + rng.normal(0, (0.0005, 0.003))
+                    if (np.abs(place) + size[:2] / 2 <= self.reach).all():
+                        self.items.append(pack.moved((*place, layer * height), rng.normal(0, 1.2)))
+            x += columns * size[0] + rng.choice([0, 0.03])
+            if x > self.reach[0] or len(self.items) > 24:
+                break
+
+    def heap(self, count: int) -> None:
+        """Things thrown in, tilted and pressed a little into one another; at times all alike."""
+        rng = self.rng
+        same = product(self.textures, rng) if rng.random() < 0.25 else None
+        for _ in range(2 * count):
+            item = same or product(self.textures, rng)
+            flat = item.tipped(x=90) if item.size()[2] > item.size()[1] else item
+            tilt = rng.normal(0, 20 if len(self.items) > 2 else 3, 2)
+            tilted = flat.tipped(tilt[0], tilt[1], rng.uniform(0, 360))
+            sink = 0.6 * (tilted.size()[2] - flat.size()[2]) + 0.015
+            self.drop(tilted, rng.uniform(-0.75, 0.75, 2) * self.reach, True, sink)
+            if len(self.items) >= count:
+                break
+
+    def _height_under(self, footprint: Array) -> float:
+        shared = (
+            top
+            for other, top in self._taken
+            if cv2.intersectConvexConvex(footprint, other)[0] > _SHARED
+        )
+        return max(shared, default=0)
