@@ -15,7 +15,7 @@ import depthsight as ds
 from depthsight.datasets.open import open_dataset
 from depthsight.model.units import check_units
 
-SCALES = (1, 5, 8, 10)
+SCALES = (1, 0.1, 0.256, 5, 10)
 
 
 def refused(model, frame, scale):
@@ -40,6 +40,6 @@ if __name__ == "__main__":
         frame = dataset.read(name).frame
         counts += [refused(model, frame, scale) for scale in SCALES]
     for scale, count in zip(SCALES, counts, strict=True):
-        print(f"{1000 * scale:6} units a metre: {count} of {len(names)} refused")
+        print(f"{1000 * scale:6.0f} units a metre: {count} of {len(names)} refused")
     small, assumed = frame.depth[::4, ::4].copy(), replace(frame, unit_assumed=True)
     print(f"one check: {median_ms(lambda: check_units(assumed, small, small, ds.Floor())):.3f} ms")

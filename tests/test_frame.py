@@ -89,3 +89,42 @@ def test_up_is_a_unit_vector():
     for up in (0, 0, 0), (0, 1), (0, np.nan, 1), "up":
         with pytest.raises(ds.InputError, match="three finite numbers"):
             ds.Frame(RGB, up=up)
+
+
+VGA = ds.Camera(518.9, 519.5, 325.6, 253.7)
+
+
+def blank(width, height):
+    return np.zeros((height, width, 3), np.uint8)
+
+
+@pytest.mark.parametrize("size", [(320, 240), (213, 160), (224, 224), (1280, 960), (1920, 1080)])
+def test_the_camera_of_another_size_is_refused_and_both_remedies_work(size):
+    with pytest.raises(ds.InputError, match=r"camera\.resized\(\((639|640), 480\).*cropped=True"):
+        ds.Frame(blank(*size), camera=VGA)
+    assert ds.Frame(blank(*size), camera=VGA.resized((640, 480), size)).size == size
+    assert ds.Frame(blank(*size), camera=VGA, cropped=True).camera == VGA
+
+
+@pytest.mark.parametrize(
+    "box",
+    [
+        (160, 120, 480, 360),
+        (320, 240, 640, 480),
+        (160, 120, 640, 480),
+        (0, 0, 640, 300),
+        (0, 240, 320, 480),
+        (400, 50, 600, 200),
+        (50, 50, 300, 250),
+        (0, 0, 400, 480),
+    ],
+)
+def test_a_crop_needs_only_its_own_principal_point(box):
+    left, top, right, bottom = box
+    camera = ds.Camera(VGA.fx, VGA.fy, VGA.cx - left, VGA.cy - top)
+    assert ds.Frame(blank(right - left, bottom - top), camera=camera).camera == camera
+
+
+def test_intrinsics_in_shares_of_the_picture_are_refused():
+    with pytest.raises(ds.InputError, match="in pixels"):
+        ds.Frame(blank(640, 480), camera=ds.Camera(0.82, 1.09, 0.5, 0.5))

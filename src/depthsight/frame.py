@@ -19,6 +19,13 @@ Size: TypeAlias = tuple[int, int]
 
 MAX_PIXELS = 50_000_000
 _USUAL_FOCAL = 0.94  # a Kinect's, in units of the root of the picture's area
+_OFF_CENTRE = 0.11  # of the picture; no whole picture has its principal point further out
+_CENTRED = 0.035  # the same, for most cameras
+_NARROWEST, _WIDEST = 40, 170  # degrees across the picture of a depth camera
+_USUAL_SIZES = (
+    *((256, 192), (320, 240), (640, 480), (960, 720), (1280, 960), (1920, 1440), (2048, 1536)),
+    *((424, 240), (640, 360), (848, 480), (960, 540), (1280, 720), (1920, 1080), (3840, 2160)),
+)
 _RIGID = 1e-2  # pose files round their numbers
 
 
@@ -53,6 +60,27 @@ class Camera:
         return Camera(
             self.fx * x, self.fy * y, (self.cx + 0.5) * x - 0.5, (self.cy + 0.5) * y - 0.5
         )
+
+    def off_centre(self, size: Size) -> tuple[float, float]:
+        """How far the principal point is from the middle, in shares of the width and height."""
+        return abs((self.cx + 0.5) / size[0] - 0.5), abs((self.cy + 0.5) / size[1] - 0.5)
+
+    def field_of_view(self, width: int) -> float:
+        """Degrees across a picture of this width."""
+        return math.degrees(2 * math.atan(width / 2 / self.fx))
+
+    def other_size(self, size: Size) -> Size | None:
+        """The size of the picture that this camera evidently describes, if that is not `size`."""
+        if min(self.off_centre(size)) <= _OFF_CENTRE:
+            return None
+        scaled = [
+            (size[0] * a // b, size[1] * a // b) for n in (2, 3, 4) for a, b in ((n, 1), (1, n))
+        ]
+        for other in (*scaled, *_USUAL_SIZES):
+            is_usual = min(other) > 0 and self.field_of_view(other[0]) >= _NARROWEST
+            if is_usual and max(self.off_centre(other)) <= _CENTRED:
+                return other
+        return None
 
     @property
     def matrix(self) -> Array:
@@ -175,4 +203,17 @@ class Frame:
         if not isinstance(camera, Camera):
             raise InputError(
                 f"{self.name}: camera is a {type(camera).__name__}; give Camera(fx, fy, cx, cy)."
+            )
+        if self.cropped:
+            return
+        if other := camera.other_size(self.size):
+            raise InputError(
+                f"{self.name}: the camera is that of a picture of about {other[0]}x{other[1]}, and "
+                f"this one is {self.size[0]}x{self.size[1]}. If it was resized, give "
+                f"camera.resized({other}, {self.size}); if it was cropped, add cropped=True."
+            )
+        if camera.field_of_view(self.size[0]) > _WIDEST:
+            raise InputError(
+                f"{self.name}: a focal length of {camera.fx:g} cannot belong to a picture "
+                f"{self.size[0]} wide; give fx, fy, cx and cy in pixels."
             )

@@ -94,7 +94,46 @@ def test_background_takes_what_no_shape_covers(tmp_path):
     assert not data.read("0002").labels.any()
 
 
-def test_z_order_beats_size(tmp_path):
+def test_the_smaller_shape_wins_in_any_order(tmp_path):
+    cvat = [(index, fields | {"attributes": {"occluded": False}}) for index, fields in SHAPES]
+    for name, shapes in ("a", cvat), ("b", cvat[::-1]):
+        export(tmp_path / name, "result.json", "{:04}.png", shapes)
+        assert np.array_equal(open_dataset(tmp_path / name).read("0001").labels, expected())
+
+
+def test_an_export_of_labelme(tmp_path):
+    shapes = [(index + 1, fields) for index, fields in SHAPES]
+    names = "_background_", "pallet", "Floor"
+    export(tmp_path, "annotations.json", "JPEGImages\\{:04}.jpg", shapes, 0, names)
+    shutil.copytree((tmp_path / "rgb").rename(tmp_path / "JPEGImages"), tmp_path / "Visualization")
+    sample = open_dataset(tmp_path).read("0001")
+    assert np.array_equal(sample.labels, expected(rest=3)) and sample.frame.depth.all()
+
+
+def test_an_export_of_roboflow(tmp_path):
+    shapes = [(index + 1, fields) for index, fields in SHAPES]
+    file_name = "{:04}_png.rf.0adff2cdd3e01a5d9b561ae772866bd5.jpg"
+    export(tmp_path, "all.json", file_name, shapes, 0, ("goods", "pallet", "Floor"))
+    content = json.loads((tmp_path / "all.json").read_text())
+    for category in content["categories"]:
+        category["supercategory"] = "goods" if category["id"] else "none"
+    for split, image in zip(("train", "valid"), content["images"], strict=True):
+        (tmp_path / split).mkdir()
+        (tmp_path / f"rgb/{image['file_name'][:4]}.png").rename(
+            tmp_path / split / image["file_name"]
+        )
+        own = {"images": [image], "annotations": content["annotations"] * (split == "train")}
+        (tmp_path / split / "_annotations.coco.json").write_text(json.dumps(content | own))
+    (tmp_path / "all.json").unlink()
+    (tmp_path / "rgb").rmdir()
+    data = open_dataset(tmp_path)
+    assert data.classes.names == ("void", "pallet", "Floor")
+    (trained,), (held,) = data.split("train"), data.split("validation")
+    assert np.array_equal(data.read(trained).labels, expected())
+    assert held.startswith("valid/0002") and data.read(held).frame.depth.all()
+
+
+def test_a_z_order_attribute_beats_size(tmp_path):
     above = (1, {"segmentation": LEFT_HALF, "attributes": {"z_order": 1}})
     export(tmp_path, "result.json", "{:04}.png", [above, SHAPES[0]])
     assert (open_dataset(tmp_path).read("0001").labels[:, :32] == 2).all()
@@ -102,7 +141,16 @@ def test_z_order_beats_size(tmp_path):
 
 @pytest.mark.parametrize(
     "outline",
-    [[[1, 2, 3]], [["a", "b"]], [[1, float("nan")]], LEFT_HALF | {"counts": [5]}, {"counts": "~"}]
+    [
+        [[1, 2, 3]],
+        [["a", "b"]],
+        [[1, float("nan")]],
+        LEFT_HALF | {"counts": [5]},
+        {"counts": "~"},
+        5,
+        "x",
+        [[1e300] * 6],
+    ]
     + [LEFT_HALF | {"counts": text} for text in ("", "5", "U?X1", "oooooo", "0oooo?", "0O", "é")],
 )
 def test_the_check_names_a_broken_outline_and_a_missing_picture(tmp_path, outline):

@@ -8,6 +8,7 @@ import yaml
 from labelled import NAMES, edit_masks, write_folder
 from PIL import Image
 
+from depthsight import read_frames
 from depthsight.datasets import nyuv2
 from depthsight.datasets.check import survey
 from depthsight.datasets.open import open_dataset
@@ -65,7 +66,7 @@ def test_every_form_of_mask_gives_the_same_labels(tmp_path, rooms, form):
 
 
 @pytest.mark.parametrize("void", [0, 255])
-@pytest.mark.parametrize("names", [NAMES, NAMES[1:], (*NAMES[1:], "unused")])
+@pytest.mark.parametrize("names", [NAMES, NAMES[1:], (*NAMES, "unused")])
 def test_0_and_255_are_void(tmp_path, rooms, void, names):
     edit_masks(tmp_path, lambda m: np.where(m == 2, np.uint8(void), m))
     (tmp_path / "classes.txt").write_text("\n".join(names))
@@ -82,11 +83,68 @@ def test_a_class_of_value_0_takes_the_last_id(tmp_path, rooms, listed):
     assert np.array_equal(data.read("0001").labels, np.take([3, 1, 2], rooms["0001"].ids))
 
 
-def test_ids_from_0_are_not_guessed(tmp_path, rooms):
-    edit_masks(tmp_path, lambda m: np.where(np.eye(*m.shape, dtype=bool), np.uint8(255), m - 1))
+@pytest.mark.parametrize("void", [0, 255])
+def test_ids_from_0_are_not_guessed_and_both_remedies_work(tmp_path, rooms, void):
+    edit_masks(tmp_path, lambda m: np.where(np.eye(*m.shape, dtype=bool), np.uint8(void), m - 1))
     (tmp_path / "classes.txt").write_text("floor\nwall\ncrate")
     with pytest.raises(InputError, match="whether 'floor' is 0 or 1"):
         open_dataset(tmp_path)
+    crate = (rooms["0001"].ids == 2) & ~np.eye(48, 64, dtype=bool)
+    for listed, name in ("void\nfloor\nwall\ncrate", "wall"), ("0 floor\n1 wall\n2 crate", "crate"):
+        (tmp_path / "classes.txt").write_text(listed)
+        data = open_dataset(tmp_path)
+        assert {data.classes.names[x] for x in data.read("0001").labels[crate]} == {name}
+
+
+def test_labelmes_list_counts_from_minus_one(tmp_path, rooms):
+    edit_masks(tmp_path, lambda m: m - 1)
+    (tmp_path / "classes.txt").write_text("__ignore__\n_background_\nwall\ncrate")
+    data = open_dataset(tmp_path)
+    assert data.classes.names == ("void", "wall", "crate", "_background_")
+    assert np.array_equal(data.read("0001").labels, np.take([3, 1, 2], rooms["0001"].ids))
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        (
+            "2 litre bottle\n1 litre carton\n3 kg bag",
+            ("2 litre bottle", "1 litre carton", "3 kg bag"),
+        ),
+        ("2-seater\n3-seater\nbed", ("2-seater", "3-seater", "bed")),
+        ("1: 2 door chest\n2: 1 door chest\n3: bed", ("2 door chest", "1 door chest", "bed")),
+        ("2: door chest\n1: drawer chest\n3: bunk bed", ("drawer chest", "door chest", "bunk bed")),
+        ("1 floor mat\n2 side wall\n3 wooden crate", ("floor mat", "side wall", "wooden crate")),
+    ],
+)
+def test_a_number_in_a_name_is_no_id(tmp_path, rooms, text, names):
+    (tmp_path / "classes.txt").write_text(text)
+    assert open_dataset(tmp_path).classes.names == ("void", *names)
+
+
+@pytest.mark.parametrize(
+    ("colour", "depth"),
+    [
+        ("color/{}.png", "aligned_depth_to_color/{}.png"),
+        ("rgb/img_{}.png", "depth/depth_{}.png"),
+        ("rgb/rgb_{}.png", "distance_to_image_plane/distance_to_image_plane_{}.png"),
+        ("frame-{}.color.png", "frame-{}.depth.png"),
+    ],
+)
+def test_a_data_set_is_paired_as_segment_pairs_it(tmp_path, rooms, colour, depth):
+    for part, pattern in ("rgb", colour), ("depth", depth):
+        old = (tmp_path / part).rename(tmp_path / "old")
+        (tmp_path / pattern).parent.mkdir(exist_ok=True)
+        for name in rooms:
+            (old / f"{name}.png").rename(tmp_path / pattern.format(name))
+        old.rmdir()
+    data = open_dataset(tmp_path, depth_kind="ray")
+    frames = read_frames(tmp_path, depth_kind="ray")
+    for name, frame, room in zip(data.train, frames, rooms.values(), strict=True):
+        sample = data.read(name)
+        assert name == frame.name and np.array_equal(sample.frame.depth, frame.depth)
+        assert 0 < frame.depth[0, 0] < 0.9 * room.frame.depth[0, 0]
+        assert np.array_equal(sample.labels, room.ids + 1)
 
 
 @pytest.mark.parametrize(
@@ -126,6 +184,7 @@ def test_names_keep_their_spaces_and_digits(tmp_path, rooms):
         (b"floor\nwall\nFloor", "more than once"),
         (b"1 floor\n1 wall", "the id 1 more than once"),
         (b"1 floor\n2 wall\ncrate", "'crate' has no id"),
+        (b"2 door chest\n1 drawer chest", "whether '2 door chest' starts with an id"),
         (b"floor\nwall\nvoid", "not the first line"),
         ("floor\nwall".encode("utf-16"), "UTF-8"),
         ("\n".join(f"c{i}" for i in range(255)).encode(), "from 1 to 254"),

@@ -41,8 +41,36 @@ def test_a_floor_at_a_usual_height_speaks_for_a_large_hall(room):
     assert refused(room, 5, height=1.25)
 
 
-def test_a_room_is_no_close_up(room):
-    assert refused(room, 0.2, height=0.28) and not refused(room, 0.2)
+@pytest.mark.parametrize("scale", [0.05, 0.1, 0.2, 0.256])
+@pytest.mark.parametrize("height", [None, 1.4])
+def test_a_room_is_no_close_up(room, scale, height):
+    assert refused(room, scale, height=height and height * scale)
+
+
+def test_without_an_estimate_a_scene_within_reach_of_a_hand_is_too_near(room):
+    assert refused(room, 0.3 / np.median(room.depth), colour=False)
+    assert not refused(room, 0.45 / np.median(room.depth), colour=False)
+
+
+def test_a_wall_close_by_is_no_miniature(room):
+    wall = replace(room, depth=np.full_like(room.depth, 0.6), unit_assumed=True)
+    check_units(wall, wall.depth, np.full_like(wall.depth, 2), ds.Floor())
+
+
+def test_no_unit_is_less_than_twice_off(room):
+    """A small attic at 2.1 m looked like 1.4 m."""
+    estimate = replace(room, depth=room.depth * 1.4 / np.median(room.depth))
+    assert not refused(estimate, 1.5) and not refused(estimate, 1.85)
+    assert refused(estimate, 4)
+
+
+def test_real_close_ups_pass_and_small_rooms_do_not(data, fast):
+    for frame in ds.read_frames(data / "clutter/shelf"):
+        assert frame.unit_assumed and fast.segment(frame).labels.any()
+    room = next(ds.read_frames(data / "sequences/kitchen"))
+    for scale in 0.1, 0.256:
+        with pytest.raises(ds.InputError, match="--depth-unit"):
+            fast.segment(replace(room, depth=room.depth * scale))
 
 
 def test_holes_prove_nothing(room):

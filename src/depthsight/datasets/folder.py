@@ -15,6 +15,7 @@ from depthsight.datasets.nyuv2 import coarser_sets
 from depthsight.errors import InputError
 from depthsight.io.calibration import CameraSpec, load_calibration, size_of
 from depthsight.io.folders import PictureFolder
+from depthsight.io.layouts import find_streams
 from depthsight.io.pairing import FileIndex, without_suffix
 from depthsight.io.pictures.depth import DepthEncoding
 from depthsight.io.read import read_colour, read_depth, undistort_mask
@@ -32,7 +33,7 @@ class FolderDataset(StoredDataset):
         self, root: Path, classes: int | None, camera: CameraSpec, encoding: DepthEncoding
     ) -> None:
         parts = layout.Layout(root)
-        self._pictures = PictureFolder(root, camera, encoding, deep=True)
+        self._pictures = PictureFolder(root, find_streams(root), camera, encoding)
         self._colours, has_depth = self._pictures.colour, bool(self._pictures.depth.files)
         if not self._colours.files:
             raise InputError(
@@ -96,7 +97,10 @@ class FolderDataset(StoredDataset):
         paths = [parts.frame_list(pattern) for pattern in _SPLIT_FILES]
         homes: dict[str, Path] = {}
         for path in filter(None, paths):
-            names = [self._colours.find(entry) or entry for entry in read_frame_list(path)]
+            if path.is_dir():
+                names = [name for name in self._all_names() if name.startswith(f"{path.name}/")]
+            else:
+                names = [self._colours.find(entry) or entry for entry in read_frame_list(path)]
             if shared := [name for name in names if homes.setdefault(name, path) != path]:
                 raise InputError(
                     f"{path}: {', '.join(shared[:10])} also stand in {homes[shared[0]].name}, "

@@ -4,8 +4,9 @@ import re
 from pathlib import Path
 
 from depthsight.errors import InputError
+from depthsight.io.layouts import ROBOFLOW_LABELS
 
-_MASKS = r"(?:labels?|masks?)[_-]?"
+_MASKS = r"(?:labels?|masks?|segmentationclass)[_-]?"
 _CLASSES = r"(?:classes|class_names|labels)[_-]?"
 _LIST_SUFFIX = r"\.(?:txt|csv|tsv|json|ya?ml)"
 
@@ -18,8 +19,9 @@ class Layout:
         self._entries = sorted(path for path in root.iterdir() if not path.name.startswith("."))
 
     def frame_list(self, pattern: str) -> Path | None:
-        """The list of a split's frames."""
-        return self._only(self._matches(rf"(?:{pattern})\.(?:txt|csv)"))
+        """The list of a split's frames, or the folder in which Roboflow keeps them."""
+        folders = [path for path in self._matches(pattern) if (path / ROBOFLOW_LABELS).is_file()]
+        return self._only(self._matches(rf"(?:{pattern})\.(?:txt|csv)") or folders)
 
     def class_counts(self) -> list[int]:
         """N for each folder `labelsN`, the largest first."""
@@ -39,9 +41,11 @@ class Layout:
         return None
 
     def coco_files(self) -> list[Path]:
-        """COCO JSON at the top or in `annotations`."""
+        """COCO JSON at the top, in `annotations`, or in the folders of Roboflow's splits."""
         inner = next(filter(Path.is_dir, self._matches("annotations?")), None)
-        return list(filter(_is_coco, self._entries + sorted(inner.iterdir() if inner else ())))
+        splits = [path / ROBOFLOW_LABELS for path in self._entries if path.is_dir()]
+        paths = self._entries + sorted(inner.iterdir() if inner else ()) + splits
+        return list(filter(_is_coco, paths))
 
     def _matches(self, pattern: str) -> list[Path]:
         return [path for path in self._entries if re.fullmatch(pattern, path.name, re.I)]

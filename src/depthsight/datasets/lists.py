@@ -21,6 +21,10 @@ _HEADER = re.compile(
 )
 _ID_FIRST = re.compile(r"(\d+)(?:\.0+)?[\s:=.)-]+(\S.*)")
 _ID_LAST = re.compile(r"(.*\S)\s*[:=]\s*(\d+)")
+_QUANTITY = re.compile(  # a name that starts with a number, and no id
+    r"\d+[ -](m?l|cl|lit(re|er)s?|k?g|[cm]?m|inch(es)?|ft|oz|lbs?|gallons?|pack|seater)\b", re.I
+)
+_SPACED_ID = re.compile(r"\d+ [^\W\d][^ ]* .*")  # before a name of several words
 _NUMBER = re.compile(r"\d+(\.0+)?")
 
 
@@ -67,6 +71,8 @@ def read_class_list(path: Path) -> ClassList:
     rows = _structured_rows(path) if structured else _rows(path)
     if len(rows) == 1 and not any(_NUMBER.fullmatch(cell) for cell in rows[0]):
         rows = [[cell] for cell in rows[0]]
+    if rows[:1] == [["__ignore__"]] and rows[1:] and is_background(rows[1][0]):
+        del rows[0]  # LabelMe counts from -1
     pairs = [_numbered(row) for row in rows]
     if 2 * sum(pair is not None for pair in pairs) <= len(pairs):
         listed = ClassList(path, tuple(", ".join(row) for row in rows))
@@ -81,6 +87,12 @@ def read_class_list(path: Path) -> ClassList:
         values, names = zip(*filter(None, pairs), strict=True)
         listed = ClassList(path, names, values)
         refuse_repeats(path, "the id", map(str, values))
+        spaced = all(len(row) == 1 and _SPACED_ID.fullmatch(row[0]) for row in rows)
+        if spaced and list(values) != sorted(values):
+            raise InputError(
+                f"{path}: cannot tell whether {rows[0][0]!r} starts with an id. If so, write "
+                f'"{values[0]}: {names[0]}"; if not, put the ids before: "1: {rows[0][0]}".'
+            )
     check_names(path, [name for name in listed.names if not is_void(name)])
     return listed
 
@@ -136,7 +148,7 @@ def _numbered(row: list[str]) -> tuple[int, str] | None:
     words = [cell for cell in row if cell not in numbers]
     if words and (len(numbers) == 1 or row[0] in numbers):
         return int(float(numbers[0])), words[0]
-    if match := _ID_FIRST.fullmatch(", ".join(row)):
+    if not _QUANTITY.match(row[0]) and (match := _ID_FIRST.fullmatch(", ".join(row))):
         return int(match[1]), match[2]
     if match := _ID_LAST.fullmatch(row[0]):
         return int(match[2]), match[1]

@@ -119,20 +119,19 @@ def _first_value(listed: ClassList, masks: Iterable[Path]) -> int:
             f"{listed.path}: {misplaced!r} is not the first line, so the ids are unclear; "
             f'put it first, remove it, or number the lines as the masks do: "1 {names[0]}".'
         )
-    last, both_voids = len(names), None
+    last, with_zero = len(names), None
     for path in masks:
         with suppress(InputError):  # the check names it
             values = read_mask(path, last)
             if (values == last).any():
                 return 1
-            if not values.all() and (values == 255).any():
-                both_voids = path
+            with_zero = with_zero or (None if values.all() else path)
     if is_background(names[0]):
         return 0
-    if both_voids:
+    if with_zero:
         raise InputError(
             f"{listed.path}: cannot tell whether {names[0]!r} is 0 or 1 in the masks, because "
-            f"{both_voids.name} holds both 0 and 255 and no mask holds {last}. If 0 is unlabelled, "
-            f'add "void" as the first line. If it is a class, number the lines: "0 {names[0]}".'
+            f'{with_zero.name} holds 0 and no mask holds {last}. If 0 is unlabelled, add "void" '
+            f'as the first line. If it is a class, number the lines: "0 {names[0]}".'
         )
     return 1

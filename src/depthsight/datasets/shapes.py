@@ -1,10 +1,11 @@
-"""COCO's two kinds of outline, as (H, W) bool masks. A broken outline raises ValueError."""
+"""COCO's two kinds of outline, as (H, W) bool masks. A broken outline raises InputError."""
 
 import re
 from typing import Any
 
 import numpy as np
 
+from depthsight.errors import InputError
 from depthsight.frame import Array, Size
 
 _COMPRESSED_RUNS = re.compile(r"(?:[P-o]{0,5}[0-O])+")
@@ -17,32 +18,45 @@ def fill_polygons(polygons: Any, size: Size) -> Array:
     differs along slanted edges, and an unfinished training run is keyed on its labels.
     """
     mask = np.zeros(size[::-1], bool)
-    for polygon in polygons if isinstance(polygons[0], list) else [polygons]:
-        start = np.array(polygon, float).reshape(-1, 2) - 0.5
-        if not np.isfinite(start).all():
-            raise ValueError("a corner is not a number")
+    is_nested = isinstance(polygons, list) and all(isinstance(x, list) for x in polygons)
+    for polygon in polygons if is_nested else [polygons]:
+        values = _numbers(polygon)
+        if len(values) % 2:
+            raise InputError("a corner lacks its y")
+        start = values.reshape(-1, 2) - 0.5
         mask |= _inside(start, np.roll(start, -1, 0), size)
     return mask
 
 
-def decode_runs(encoded: Any, size: Size) -> Array:
+def decode_runs(encoded: dict[str, Any], size: Size) -> Array:
     """A mask from the lengths of alternate runs of 0 and 1, column by column."""
-    counts, misfit = encoded["counts"], f"its runs do not fill a picture of {size[0]}x{size[1]}"
-    if tuple(encoded["size"]) != size[::-1]:
-        raise ValueError(misfit)
+    counts = encoded.get("counts")
+    misfit = InputError(f"its runs do not fill a picture of {size[0]}x{size[1]}")
+    if encoded.get("size") != [size[1], size[0]]:
+        raise misfit
     if not isinstance(counts, str):
-        if sum(counts) != size[0] * size[1] or min(counts) < 0:
-            raise ValueError(misfit)
-        return np.repeat(np.arange(len(counts)) % 2 == 1, counts).reshape(size).T
+        runs = _numbers(counts).astype(int)
+        if runs.sum() != size[0] * size[1] or runs.min() < 0:
+            raise misfit
+        return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(size).T
     from pycocotools import mask as coco
 
     # Its C code reads past a text that ends within a number, and leaves short runs' rest unset.
     if not _COMPRESSED_RUNS.fullmatch(counts):
-        raise ValueError("its counts are not COCO's compressed runs")
-    mask = coco.decode({"size": size[::-1], "counts": counts}) > 0
+        raise misfit
+    try:
+        mask = coco.decode(encoded) > 0
+    except ValueError as error:
+        raise misfit from error
     if coco.encode(mask.view(np.uint8))["counts"].decode() != counts:
-        raise ValueError(misfit)
+        raise misfit
     return np.ascontiguousarray(mask)
+
+
+def _numbers(values: Any) -> Array:
+    if isinstance(values, list) and all(type(x) in (int, float) and abs(x) < 1e9 for x in values):
+        return np.array(values, float)
+    raise InputError("it is not a list of numbers")
 
 
 def _inside(start: Array, end: Array, size: Size) -> Array:

@@ -1,21 +1,23 @@
 """The frames of a folder: TUM, 7-Scenes, ScanNet, `rgb/` with `depth/`, and their relatives."""
 
 from collections.abc import Iterator
+from itertools import count
 from pathlib import Path
 
 from depthsight.errors import InputError
 from depthsight.io.calibration import CameraSpec
-from depthsight.io.calibration.search import find_calibration, frame_calibrations
-from depthsight.io.layouts import find_streams, has_depth
+from depthsight.io.calibration.search import find_calibration, frame_calibrations, has_phone_pose
+from depthsight.io.layouts import Streams, find_streams, has_depth, is_result
 from depthsight.io.pair import Pair
-from depthsight.io.pairing import frame_key, listing, natural
+from depthsight.io.pairing import frame_key, list_pictures, listing, natural
 from depthsight.io.pcd import pending_cloud
-from depthsight.io.pending import PendingFrame
-from depthsight.io.pictures.depth import MILLIMETRES, TUM, DepthEncoding
+from depthsight.io.pending import LeftOut, Listed, PendingFrame
+from depthsight.io.pictures.depth import DEPTH_WORD, MILLIMETRES, TUM, DepthEncoding
 from depthsight.io.stamps import stamps_in_list, stamps_in_names
-from depthsight.io.timing import match_by_time, tolerance_ns
+from depthsight.io.timing import pair_by_time, tolerance_ns
 
 _TUM_LISTS = ("rgb.txt", "depth.txt", "associations.txt", "associate.txt")
+_WHITE_SAMPLES = 5  # pictures, spread over the folder, that set its white level
 
 
 class PictureFolder:
@@ -23,66 +25,88 @@ class PictureFolder:
 
     Args:
         above: the folder of which this is one sequence.
-        deep: also take the pictures in folders below `rgb/` and `depth/`.
-
-    Attributes:
-        partners: the depth file of each colour file that has one.
-        stamps: each of those colour files' time in nanoseconds, if they were paired by time.
     """
 
     def __init__(
         self,
         folder: Path,
+        streams: Streams,
         camera: CameraSpec,
         encoding: DepthEncoding,
         above: Path | None = None,
-        deep: bool = False,
     ) -> None:
-        self.colour, self.depth = find_streams(folder, deep)
+        self.colour, self.depth = streams.colour, streams.depth
         self._folder, self._encoding = folder, encoding
+        self._left_out = list(_no_frames(self.colour.folder, streams.others))
         self._cameras = frame_calibrations(folder, self.colour) if camera is None else {}
         if camera is None and len(self._cameras) < len(self.colour.files):
             taken = set(self._cameras.values())
             camera = find_calibration(folder, taken) or (above and find_calibration(above))
         self._camera = camera
+        names = list(self.colour.files)
+        self._samples = tuple(map(self.colour.path, names[:: 1 + len(names) // _WHITE_SAMPLES]))
         self._lists = tuple(folder / name for name in _TUM_LISTS if (folder / name).is_file())
         listed = tuple(path.name for path in self._lists[:2]) == _TUM_LISTS[:2]
         self._usual = TUM if listed or any("assoc" in x.name for x in self._lists) else MILLIMETRES
-        self.partners = self._pair_by_name()
-        self.stamps: dict[Path, int] = {}
+        self._partners = self._pair_by_name()
+        self._stamps: dict[Path, int] = {}
         if listed:
             self._pair_by_time(*map(stamps_in_list, self._lists[:2]))
-        elif 2 * len(self.partners) < min(len(self.colour.files), len(self.depth.files)):
+        elif 2 * len(self._partners) < min(len(self.colour.files), len(self.depth.files)):
             colour, depth = map(stamps_in_names, (self.colour, self.depth))
             if colour and depth:
                 self._pair_by_time(colour, depth)
 
     def pair(self, name: str, rgb: Path) -> Pair:
-        """The frame of a colour file."""
-        camera, stamp_ns = self._cameras.get(rgb, self._camera), self.stamps.get(rgb)
-        depth = self.partners.get(rgb)
-        return Pair(name, rgb, depth, camera, self._encoding, self._usual, stamp_ns, self._lists)
+        """The frame of a colour file. Its depth is None if the folder has none for it."""
+        return Pair(
+            name,
+            rgb,
+            self._partners.get(rgb),
+            self._cameras.get(rgb, self._camera),
+            self._encoding,
+            self._usual,
+            self._stamps.get(rgb),
+            self._lists,
+            self._samples,
+        )
 
-    def frames(self, prefix: str = "") -> Iterator[PendingFrame]:
-        """All frames in order. A file without a partner of its name is a bad frame."""
-        if not self.colour.files and not self.stamps:
+    def frames(self, prefix: str = "") -> Iterator[Listed]:
+        """All frames in order, and then what is left out."""
+        if self._stamps:
+            yield from (self.pair(prefix + x.stem, x).pending() for x in self._stamps)
+        elif self.colour.files:
+            yield from self._frames_by_name(prefix)
+        else:
             raise InputError(
                 f"{self._folder}: found depth but no colour pictures; put them in rgb/."
             )
-        if self.stamps:
-            yield from (self.pair(prefix + x.stem, x).pending() for x in self.stamps)
-            return
-        colours, depths = ({*map(x.path, x.files)} for x in (self.colour, self.depth))
-        files = colours | (depths - set(self.partners.values()))
-        for path in sorted(files, key=lambda x: (natural(frame_key(x.stem)), natural(x.stem))):
-            if path in self.partners or not depths:
-                yield self.pair(prefix + path.stem, path).pending()
-                continue
-            role, other = ("depth", self.depth) if path in colours else ("colour", self.colour)
-            cause = (
-                f"{other.folder} has no {role} picture of that name; add it, or remove this one."
-            )
-            yield PendingFrame.failed(prefix + path.stem, path, cause)
+        yield from self._left_out
+
+    def _frames_by_name(self, prefix: str) -> Iterator[Listed]:
+        """A file without a partner of its name is a bad frame."""
+        used = set(self._partners.values())
+        colours = {self.colour.path(name): name for name in self.colour.files}
+        depths = {path: x for x in self.depth.files if (path := self.depth.path(x)) not in used}
+        if depths and has_phone_pose(self.colour.folder, next(iter(depths.values()))):
+            reason = "3D Scanner App saves colour with only some of its depth pictures."
+            yield LeftOut(str(self._folder), len(depths), reason, is_fault=False)
+            depths = {}
+        # A subfolder in which nothing has a partner holds something else, such as thumbnails.
+        homes = {path.parent for path in (*self._partners, *used)} if self.depth.files else set()
+        homes = homes and homes | {self.colour.folder, self.depth.folder}
+        strays = []
+        for path, own in sorted((colours | depths).items(), key=lambda item: _order(item[1])):
+            name = prefix + own.replace("/", "-")
+            if path in self._partners or not self.depth.files:
+                yield self.pair(name, path).pending()
+            elif homes and path.parent not in homes:
+                strays.append(str(path.relative_to(self._folder)))
+            else:
+                role, other = ("depth", self.depth) if path in colours else ("colour", self.colour)
+                cause = f"{other.folder} has no {role} picture of that name"
+                yield PendingFrame.failed(name, path, f"{cause}; add it, or remove this one.")
+        yield from _no_frames(self._folder, strays)
 
     def _pair_by_name(self) -> dict[Path, Path]:
         colour, depth = self.colour, self.depth
@@ -93,34 +117,94 @@ class PictureFolder:
 
     def _pair_by_time(self, colour: list[tuple[int, Path]], depth: list[tuple[int, Path]]) -> None:
         tolerance = tolerance_ns(*([stamp for stamp, _ in x[:16]] for x in (colour, depth)))
-        matched = list(match_by_time(colour, depth, tolerance))
-        if not matched:
+        names = f"the colour of {self._folder}", f"the depth of {self._folder}"
+        self._partners = {}
+        for item in pair_by_time(colour, depth, tolerance, names):
+            if isinstance(item, LeftOut):
+                self._left_out.append(item)
+            else:
+                stamp_ns, rgb, self._partners[rgb] = item
+                self._stamps[rgb] = stamp_ns
+        if not self._stamps:
             raise InputError(
                 f"{self._folder}: no depth picture is within {tolerance / 1e6:.0f} ms of a colour "
                 "picture; stamp both from one clock, or give the two files of a frame one name."
             )
-        self.partners = {rgb: partner for _, rgb, partner in matched}
-        self.stamps = {rgb: stamp for stamp, rgb, _ in matched}
+        if unlisted := {*map(self.colour.path, self.colour.files)} - {x for _, x in colour}:
+            reason = "rgb.txt does not list them."
+            self._left_out.append(LeftOut(names[0], len(unlisted), reason, is_fault=False))
 
 
-def folder_frames(
-    folder: Path, camera: CameraSpec, encoding: DepthEncoding
-) -> Iterator[PendingFrame]:
-    """A folder's pairs; failing that its clouds, its sequences one level down, or its colour."""
-    colour, depth = find_streams(folder)
+def folder_frames(folder: Path, camera: CameraSpec, encoding: DepthEncoding) -> Iterator[Listed]:
+    """A folder's pairs; failing that its clouds, its sequences one level down, or its colour.
+
+    Where two frames would get one name, the later one gets `~2` after it.
+    """
+    taken: set[str] = set()
+    for item in _listed(folder, camera, encoding):
+        if isinstance(item, PendingFrame):
+            if item.name in taken:
+                names = (f"{item.name}~{number}" for number in count(2))
+                item = item.renamed(next(name for name in names if name not in taken))
+            taken.add(item.name)
+        yield item
+
+
+def _listed(folder: Path, camera: CameraSpec, encoding: DepthEncoding) -> Iterator[Listed]:
+    streams = find_streams(folder)
     files, folders = listing(folder)
-    if not depth.files and (clouds := [x for x in files if x.lower().endswith(".pcd")]):
+    clouds = [name for name in files if name.lower().endswith(".pcd")]
+    used = streams.colour.folder, streams.depth.folder
+    inner = [folder / x for x in folders if folder / x not in used and _may_hold_frames(folder / x)]
+    sequences = [x for x in inner if has_depth(x) and not DEPTH_WORD.search(x.name)]
+    colour, depth = streams.colour, streams.depth
+    has_pairs = depth.files and (depth.folder != folder or depth.partners(colour.files))
+    if has_pairs or ((colour.files or depth.files) and not clouds and not sequences):
+        yield from PictureFolder(folder, streams, camera, encoding).frames()
+        yield from _no_frames(folder, clouds + [f"{x.name}/" for x in sequences])
+        return
+    if clouds:
         yield from (pending_cloud(folder / name, camera, encoding.unit) for name in clouds)
-    elif not depth.files and (inner := [x for x in folders if has_depth(folder / x)]):
-        for name in inner:
-            yield from PictureFolder(folder / name, camera, encoding, above=folder).frames(
-                f"{name}-"
-            )
-    elif depth.files or colour.files:
-        yield from PictureFolder(folder, camera, encoding).frames()
+    elif sequences:
+        for sequence in inner:
+            yield from _sequence(sequence, camera, encoding)
     else:
+        if "rgbd" in folders:
+            find_streams(folder / "rgbd")  # refuses Record3D's files by their name
         raise InputError(
             f"{folder}: found no frames; put the pictures in rgb/ and depth/ under the same "
             "names, or name them like 0001.color.png and 0001.depth.png. Give a recording by its "
             "own name."
         )
+    yield from _no_frames(folder, [*colour.files.values(), *depth.files.values(), *streams.others])
+
+
+def _sequence(folder: Path, camera: CameraSpec, encoding: DepthEncoding) -> Iterator[Listed]:
+    """One of several sequences. Its faults do not stop the others."""
+    try:
+        streams = find_streams(folder)
+        if streams.depth.files:
+            pictures = PictureFolder(folder, streams, camera, encoding, above=folder.parent)
+            yield from pictures.frames(f"{folder.name}-")
+        elif streams.colour.files:
+            reason = "it has no depth; add that, or give this folder alone for labels from colour."
+            is_sequence = streams.colour.folder != folder  # loose pictures may be anything
+            yield LeftOut(str(folder), len(streams.colour.files), reason, is_sequence)
+    except InputError as error:
+        yield LeftOut(str(folder), 0, str(error).removeprefix(f"{folder}: "), is_fault=True)
+
+
+def _may_hold_frames(folder: Path) -> bool:
+    pictures = list_pictures(folder)
+    return not all(map(is_result, pictures)) if pictures else bool(listing(folder)[1])
+
+
+def _no_frames(folder: Path, names: list[str]) -> Iterator[LeftOut]:
+    if names:
+        shown = ", ".join(names[:4]) + ", ..." * (len(names) > 4)
+        yield LeftOut(str(folder), len(names), f"not taken for frames: {shown}", is_fault=False)
+
+
+def _order(name: str) -> tuple[str, str, str]:
+    folder, _, stem = name.rpartition("/")
+    return natural(folder), natural(frame_key(stem)), natural(stem)

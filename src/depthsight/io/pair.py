@@ -1,6 +1,8 @@
 """One frame from a colour file and a depth file."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +30,7 @@ class Pair:
     Attributes:
         usual: the units a metre that the folder's layout implies.
         lists: the files that made these two a pair.
+        samples: colour files that set one white level for all frames of their folder.
     """
 
     name: str
@@ -38,6 +41,7 @@ class Pair:
     usual: float = MILLIMETRES
     stamp_ns: int | None = None
     lists: tuple[Path, ...] = ()
+    samples: tuple[Path, ...] = ()
 
     def pending(self) -> PendingFrame:
         """This frame, to be read later."""
@@ -50,7 +54,8 @@ class Pair:
         pixels = read_image(self.rgb, colour.KEYS)
         values = None if self.depth is None else read_image(self.depth, depth.KEYS)
         self._check_order(pixels, values)
-        rgb = self._upright(colour.to_rgb(pixels, self.rgb), values)
+        white = None if pixels.dtype == np.uint8 else _white_level(self.samples, pixels.dtype)
+        rgb = self._upright(colour.to_rgb(pixels, self.rgb, white), values)
         sizes = size_of(rgb), None if values is None else size_of(values)
         rig = choose_rig(calibration, *sizes, self.rgb)
         decoded = None
@@ -60,9 +65,13 @@ class Pair:
             decoded = depth.to_metres(
                 values, self.depth, self.encoding.unit, rig.depth_scale, self.usual
             )
+        pose = calibration.pose_of(self.rgb) if calibration else None
         return Frame(
             *rig.combine(rgb, decoded.metres if decoded else None, self.depth),
             None if self.stamp_ns is None else self.stamp_ns / 10**9,
+            pose=pose,
+            up=None if pose is None else pose[1, :3],  # ARKit's world has y against gravity
+            cropped=bool(rig.colour and rig.colour.cropped),
             name=self.name,
             stamp_ns=self.stamp_ns,
             unit_assumed=bool(decoded and decoded.assumed),
@@ -90,3 +99,17 @@ class Pair:
             size, wanted = size_of(rgb), size_of(values)
             turn = not same_shape(size, wanted) and same_shape(size[::-1], wanted)
         return np.ascontiguousarray(np.rot90(rgb, quarter_turns(self.rgb))) if turn else rgb
+
+
+def _white_level(samples: tuple[Path, ...], dtype: np.dtype) -> int | None:
+    levels = []
+    for path in samples:
+        with suppress(InputError, FileNotFoundError):  # that frame reports it
+            levels.append(_white_of_file(path, path.stat().st_mtime_ns))
+    return max((white for own, white in levels if own == dtype), default=None)
+
+
+@lru_cache(maxsize=32)
+def _white_of_file(path: Path, version: int) -> tuple[np.dtype, int]:
+    pixels = read_image(path, colour.KEYS)
+    return pixels.dtype, colour.white_level(pixels)

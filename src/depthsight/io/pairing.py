@@ -11,10 +11,11 @@ from depthsight.errors import InputError
 from depthsight.io.limits import decoding
 from depthsight.io.pictures.images import SUFFIXES
 
-_ROLES = r"colou?r|rgb|depth(16(?!\d))?|masks?|labels?|crop"
+_ROLES = r"colou?r|rgb|depth(16(?!\d))?|distance_to_(image_plane|camera)|masks?|labels?|crop"
 _ROLE = re.compile(_ROLES)
-_FILLER = re.compile(rf"aligned|to_color|{_ROLES}|image|img|frame|raw|meta")
+_FILLER = re.compile(rf"aligned|to_color|{_ROLES}|image|img|frame|raw|meta|camera_params")
 _UPLOAD_PREFIX = re.compile(r"[0-9a-f]{8}(__|-)")  # Label Studio puts up to two before a name
+_ROBOFLOW_SUFFIX = re.compile(r"_[a-zA-Z]{3,4}\.rf\.\w+$")  # 0001.png becomes 0001_png.rf.HASH.jpg
 
 
 def natural(name: str) -> str:
@@ -121,7 +122,7 @@ def _spellings(name: str) -> Iterator[tuple[tuple[int, str], bool]]:
     bare = without_suffix(name.replace("\\", "/"))
     for spelling in dict.fromkeys((bare, unquote(bare).rpartition("?d=")[2])):
         for tail in _tails(spelling):
-            aliases = [tail]
+            aliases = [*dict.fromkeys((tail, _ROBOFLOW_SUFFIX.sub("", tail)))]
             while prefix := _UPLOAD_PREFIX.match(aliases[-1]):
                 aliases.append(aliases[-1][prefix.end() :])
             yield from ((key, tail != spelling) for alias in aliases for key in _keys(alias))

@@ -49,9 +49,9 @@ def _read_cloud(path: Path, camera: CameraSpec, unit: Unit | None) -> Frame:
         z, fitted = _as_seen(points.astype(np.float32), header.viewpoint, path)
     depth = to_metres(z, path, unit)
     if camera is None:
-        return Frame(rgb, depth.metres, fitted, name=path.stem)
+        return Frame(rgb, depth.metres, fitted, cropped=True, name=path.stem)
     rig = choose_rig(load_calibration(camera), size_of(rgb), size_of(rgb), path)
-    return Frame(*rig.combine(rgb, depth.metres, path), name=path.stem)
+    return Frame(*rig.combine(rgb, depth.metres, path), cropped=True, name=path.stem)
 
 
 def _read_fields(path: Path) -> tuple[Any, dict[str, Array]]:

@@ -1,7 +1,7 @@
 """What listing a source gives: frames that are not decoded yet, and what it leaves out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import NoReturn, TypeAlias
@@ -29,6 +29,10 @@ class PendingFrame:
         """A frame that is known to be bad; reading it says why."""
         return cls(name, (path,), partial(_refuse, f"{path}: {cause}"))
 
+    def renamed(self, name: str) -> "PendingFrame":
+        """The same frame under another name."""
+        return PendingFrame(name, self.files, partial(_renamed, self.read, name))
+
 
 @dataclass(frozen=True)
 class LeftOut:
@@ -54,3 +58,7 @@ Listed: TypeAlias = PendingFrame | LeftOut
 
 def _refuse(message: str) -> NoReturn:
     raise InputError(message)
+
+
+def _renamed(read: Callable[[], Frame], name: str) -> Frame:
+    return replace(read(), name=name)

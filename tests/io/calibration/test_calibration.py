@@ -78,6 +78,19 @@ TEXTS = {
     ),
     "two-streams.json": json.dumps({"depth_intrinsics": OTHER, "color_intrinsics": PLAIN}),
     "two-matrices.json": json.dumps({"depth": np.diag([9, 9, 1]).tolist(), "rgb": K}),
+    "rs-enumerate.txt": "".join(
+        f' Intrinsic of "{stream}" / {w}x{h} / {{RGB8/Y16}}\n  Width: \t{w}\n  Height: \t{h}\n'
+        f"  PPX: \t{c['cx']}\n  PPY: \t{c['cy']}\n  Fx: \t{c['fx']}\n  Fy: \t{c['fy']}\n"
+        "  Distortion: \tInverse Brown Conrady\n  Coeffs: \t0 \t0 \t0 \t0 \t0\n"
+        "  FOV (deg): \t69.8 x 43.1\n\n"
+        for stream, w, h, c in [
+            ("Depth", 640, 480, OTHER),
+            ("Infrared 1", 640, 480, OTHER),
+            ("Color", 640, 480, PLAIN),
+            ("Color", 640, 360, OTHER),
+        ]
+    )
+    + 'Extrinsic from "Color" To "Depth" :\n Rotation Matrix:\n 1 0 0\n 0 1 0\n 0 0 1\n',
     "upper.json": json.dumps({key.upper(): str(value) for key, value in PLAIN.items()}),
     "y-up.json": json.dumps(PLAIN | {"fy": -526}),
 }
@@ -136,7 +149,7 @@ def test_what_opencv_writes(suffix, tmp_path):
         {"fc": [525.5, 526], "cc": [319.5, 241], "kc": [0.1, 0.2, 0.3, 0.4, 0]},
         {
             "params": {
-                "IntrinsicMatrix": CAMERA.matrix.T,
+                "IntrinsicMatrix": ds.Camera(525.5, 526, 320.5, 242).matrix.T,  # counts from 1
                 "ImageSize": [480, 640],
                 "RadialDistortion": [0.1, 0.2],
                 "TangentialDistortion": [0.3, 0.4],
@@ -162,6 +175,8 @@ def test_matlab(variables, tmp_path):
         ("depth_scale", 1000, 1000),
         ("scale", 6553.5, 6553.5),
         ("depth_unit", "mm", 1000),
+        ("integer_depth_scale", 10 / 65535, 6553.5),
+        ("integer_depth_scale", 0.05, 20),
     ],
 )
 def test_a_stated_depth_scale(key, value, per_metre, view, save, pair):
@@ -197,6 +212,42 @@ def test_intrinsics_of_the_depth_picture(view, save, pair):
     assert np.allclose(frame.camera.matrix, view.camera.matrix)
 
 
+def test_an_off_centre_camera_is_not_taken_for_another_size(save):
+    stated = ds.Camera(1075.65, 1073.9, 385.07, 300.72)
+    path = save("c.json", json.dumps({"cam_K": stated.matrix.ravel().tolist()}))
+    assert read_camera(path, (720, 540)) == read_camera(stated, (720, 540)) == stated
+    assert read_camera(ds.Camera(1000, 1000, 399.5, 299.5), (720, 540)).fx == 900
+
+
+def test_isaac_sim(save):
+    lens = {"cameraAperture": [20, 15], "cameraFocalLength": 10, "cameraModel": "pinhole"}
+    path = save("c.json", json.dumps(lens | {"renderProductResolution": [640, 480]}))
+    assert read_camera(path, VGA) == ds.Camera(320, 320, 319.5, 239.5)
+
+
+@pytest.mark.parametrize("box", [(0, 0, 320, 240), (400, 300, 160, 120), (0, 0, 160, 120)])
+def test_the_remedy_for_a_crop_works(box, save):
+    camera = ds.Camera(525.5, 526, 319.5 - box[0], 241 - box[1])
+    picture = save("c.png", np.zeros((box[3], box[2], 3), np.uint8))
+    sized = vars(camera) | {"width": box[2], "height": box[3]}
+    with pytest.raises(ds.InputError, match="`cropped: true`"):
+        ds.read_frame(picture, camera=save("a.json", json.dumps(sized)))
+    roi = dict(zip(("x_offset", "y_offset", "width", "height"), box, strict=True))
+    for name, fields in [
+        ("b.json", sized | {"cropped": True}),
+        ("c.json", vars(camera) | {"cropped": True}),
+        ("d.json", {"K": K, "width": 640, "height": 480, "roi": roi}),
+    ]:
+        assert ds.read_frame(picture, camera=save(name, json.dumps(fields))).camera == camera
+
+
+@pytest.mark.parametrize(("x", "y"), [(2, 1), (1, 2), (2, 2), (0, 0)])
+def test_binning(x, y, save):
+    fields = {"K": K, "width": 640, "height": 480, "binning_x": x, "binning_y": y}
+    size = 640 // (x or 1), 480 // (y or 1)
+    assert read_camera(save("c.json", json.dumps(fields)), size) == CAMERA.resized(VGA, size)
+
+
 def test_a_region_of_interest(save):
     roi = {"x_offset": 100, "y_offset": 20, "width": 300, "height": 400}
     path = save("c.json", json.dumps({"K": K, "width": 640, "height": 480, "roi": roi}))
@@ -211,6 +262,7 @@ def test_a_region_of_interest(save):
         ("0.82 1.09 0.5 0.5", "cannot belong"),
         ("3.6 3.6 320 240", "cannot belong"),
         ("320 240 525 525", "cannot belong"),
+        ('{"K": [277, 277, 160, 120], "width": 640, "height": 480}', "cannot belong"),
         ("0 0 0 0", "positive focal"),
         ("nan 0 320\n0 525 240\n0 0 1", "finite"),
         ("525 0 320\n0 525 240\n", "not an intrinsic matrix"),

@@ -131,3 +131,19 @@ def test_depth_along_the_ray(smaller, view, save, pair):
         ds.read_frame(*pair, depth_kind="ray")
     with pytest.raises(ds.InputError, match="give z"):
         ds.read_frame(*pair, depth_kind="radial")
+
+
+def test_eight_bits_with_their_unit(view, save, pair):
+    steps = np.minimum(np.rint(view.metres * 50), 255).astype(np.uint8)
+    path = save("d.png", steps)
+    assert np.allclose(read_depth(path, 50), np.where(steps < 255, steps / 50, 0))
+    for unit in None, "mm", "sun3d":
+        with pytest.raises(ds.InputError, match="at most 255, with --depth-unit"):
+            read_depth(path, unit)
+
+
+@pytest.mark.parametrize("unit", [None, "m"])
+def test_a_simulators_far_plane_is_a_hole(unit, view, save):
+    sky = np.arange(120)[:, None] < 75
+    depth = read_depth(save("d.npy", np.where(sky, np.float32(1000), view.metres)), unit)
+    assert np.array_equal(depth, view.metres * ~sky)

@@ -97,6 +97,20 @@ def test_grey(gain, view, save, pair):
     assert np.array_equal(frame.rgb, view.rgb[..., [0, 0, 0]])
 
 
+def test_a_hot_pixel_does_not_darken_the_picture(save):
+    pixels = np.full((60, 80, 3), 803, np.uint16)
+    pixels[:20], pixels[0, 0] = 4095, 4096
+    assert read_colour(save("c.png", pixels))[-1, -1, 0] == 50
+
+
+def test_one_white_level_for_a_folder(save, tmp_path):
+    for number, top in enumerate([900, 4095, 1000]):
+        pixels = np.full((60, 80, 3), 803, np.uint16)
+        pixels[:20] = top
+        save(f"rgb/{number}.png", pixels)
+    assert [frame.rgb[-1, -1, 0] for frame in ds.read_frames(tmp_path)] == [50] * 3
+
+
 def test_palette(view, tmp_path):
     Image.fromarray(view.rgb).quantize().save(tmp_path / "p.png")
     assert np.array_equal(read_colour(tmp_path / "p.png"), view.rgb)

@@ -19,6 +19,9 @@ MAX_BYTES = 16 * 2**20
 _MAX_YAML = 2**20  # its parser is a hundred times slower than JSON's
 _MAX_ARRAY = 1024  # values; larger arrays in the same file are pictures or poses
 _REMEDY = "Mend it, or give the four numbers fx,fy,cx,cy."
+_REALSENSE_HEADING = re.compile(
+    r'Intrinsic of "(\w[\w ]*)"\s*/\s*(\d+x\d+).*'
+)  # of a device's dump
 _NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
 _TOKEN = re.compile(
     rf"^[ \t]*\[(?P<section>[A-Za-z][^\]\n]*)\]|\d+x\d+|(?P<number>{_NUMBER}|\b(?:nan|inf)\b)"
@@ -99,6 +102,10 @@ def _load_text(path: Path, text: str) -> Any:
     if re.match(r'\[?\s*\{\s*"', start):
         with _decoding(path, json.JSONDecodeError, RecursionError):
             return json.loads(text, parse_int=float)
+    if _REALSENSE_HEADING.search(text):
+        _check_length(path, len(text), _MAX_YAML)
+        lenses = re.split(r"Extrinsic from|Motion Intrinsic", text)[0]
+        return _load_labelled(_REALSENSE_HEADING.sub(r"[\1 \2]", lenses))
     if re.search(r"^[ \t]*['\"{]*[\w.]+['\"]?[ \t]*:", text, re.MULTILINE):
         tree = _load_yaml(path, text)
         if isinstance(tree, dict | list):

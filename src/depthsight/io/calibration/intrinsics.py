@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
@@ -21,6 +21,8 @@ _UNSUPPORTED = ("theta", "omni", "fov", "mei", "sphere", "ucm")
 _USUAL_WIDTHS = (256, 320, 424, 512, 640, 800, 848, 960, 1024, 1280, 1296, 1440, 1920, 2048, 3840)
 _CENTRED = 0.05  # of the picture, between its middle and the principal point of a real camera
 _OFF_CENTRE = 0.11  # the same, for a picture that has been rectified or trimmed
+_MUCH_BETTER = 4  # times nearer the middle, for another size to be believed over the picture's
+_STRETCHED, _BINNED = 2, 8  # the most that fx and fy differ, without and with binning
 _FIELD_OF_VIEW = (8, 160)  # degrees across
 
 
@@ -35,17 +37,25 @@ def same_shape(a: Size, b: Size) -> bool:
 
 @dataclass(frozen=True)
 class Intrinsics:
-    """A `Lens` whose picture's size may be unknown. `source` names it in messages."""
+    """A `Lens` whose picture's size may be unknown.
+
+    Attributes:
+        source: names it in messages.
+        cropped: the picture is part of the sensor's, so its middle may lie anywhere.
+        for_its_picture: the file's format gives each picture's own camera, at its size.
+    """
 
     source: str
     camera: Camera
     size: Size | None = None
     distortion: tuple[float, ...] = ()
     fisheye: bool = False
+    cropped: bool = False
+    for_its_picture: bool = False
 
     def fitted(self, size: Size, other: Size | None = None) -> Lens:
         """The lens at `size`, if it describes that picture, `other`, or a scaled copy."""
-        own = self.size or self._implied_size(size, other)
+        own = self.size or (size if self.cropped else self._implied_size(size, other))
         if own != other and not same_shape(own, size):
             raise InputError(
                 f"{self.source}: the calibration is for {show(own)} and the picture is "
@@ -53,36 +63,40 @@ class Intrinsics:
             )
         lens = Lens(self.camera, own, self.distortion, self.fisheye).resized(size)
         camera = lens.camera
-        across = math.degrees(2 * math.atan(size[0] / 2 / camera.fx))
         inside = 0 <= camera.cx < size[0] and 0 <= camera.cy < size[1]
-        square = 0.5 < camera.fx / camera.fy < 2
-        if not (inside and square and _FIELD_OF_VIEW[0] < across < _FIELD_OF_VIEW[1]):
-            raise self._misfit(own, "")
+        stale = self.camera.other_size(own) or camera.other_size(size)
+        if not self.cropped and (stale or not inside):
+            raise self._misfit(own)
+        narrow = camera.field_of_view(size[0]) < _FIELD_OF_VIEW[0] and not self.cropped
+        wide = camera.field_of_view(size[0]) > _FIELD_OF_VIEW[1]
+        stretch = _BINNED if self.cropped else _STRETCHED
+        if narrow or wide or not 1 / stretch < camera.fx / camera.fy < stretch:
+            raise self._misfit(own)
         return lens
 
     def _implied_size(self, size: Size, other: Size | None) -> Size:
         """The size whose middle is the principal point."""
-        given = [size] if other is None else [size, other]
+
+        def off(candidate: Size) -> float:
+            return max(self.camera.off_centre(candidate))
+
+        given = min([size] if other is None else [size, other], key=off)
         widths = [*_USUAL_WIDTHS, *(size[0] * x for x in (1 / 4, 1 / 3, 1 / 2, 2, 3, 4))]
-        scaled = [(max(1, round(x)), max(1, round(x * size[1] / size[0]))) for x in widths]
-        for sizes, reach in (given, _CENTRED), (scaled, _CENTRED / 2), (given, _OFF_CENTRE):
-            if self._off_centre(best := min(sizes, key=self._off_centre)) <= reach:
-                return best
-        if self._off_centre(best := min(scaled, key=self._off_centre)) <= _CENTRED:
-            return best
-        raise self._misfit(
-            size, " For a cropped picture, give a calibration file that states width and height."
-        )
+        sizes = [(max(1, round(x)), max(1, round(x * size[1] / size[0]))) for x in widths]
+        scaled = min(sizes, key=off)
+        rescaled = off(given) > max(_CENTRED, _MUCH_BETTER * off(scaled))
+        if off(given) <= _OFF_CENTRE and (self.for_its_picture or not rescaled):
+            return given
+        if off(scaled) <= _CENTRED:
+            return scaled
+        raise self._misfit(size)
 
-    def _off_centre(self, size: Size) -> float:
-        x, y = (self.camera.cx + 0.5) / size[0], (self.camera.cy + 0.5) / size[1]
-        return max(abs(x - 0.5), abs(y - 0.5))
-
-    def _misfit(self, size: Size, advice: str) -> InputError:
+    def _misfit(self, size: Size) -> InputError:
         values = ", ".join(f"{name}={value:g}" for name, value in vars(self.camera).items())
         return InputError(
             f"{self.source}: {values} cannot belong to a picture of {show(size)}; give this "
-            f"camera's fx,fy,cx,cy in pixels, where cx and cy are near the middle.{advice}"
+            "camera's fx,fy,cx,cy in pixels with --camera (camera= in Python), where cx and cy are "
+            "near the middle. For a cropped picture, give a file that also says `cropped: true`."
         )
 
 
@@ -96,6 +110,8 @@ def from_fields(source: str, fields: Fields) -> Intrinsics:
     row = _numbers(fields, "matrix")
     if len(row) == 6 and row[1] > row[5] > 0:  # ARKitScenes puts width and height first
         fields = {**fields} | {"width": row[:1], "height": row[1:2], "matrix": row[2:]}
+    if "aperture" in fields and "focal" in fields:
+        fields = {**fields, "matrix": _from_aperture(fields)}
     fx, fy, cx, cy = values = tuple(map(float, _pinhole(source, fields)))
     if not all(map(math.isfinite, values)) or fx <= 0 or fy == 0:
         raise InputError(
@@ -103,9 +119,10 @@ def from_fields(source: str, fields: Fields) -> Intrinsics:
             "finite values, with positive focal lengths."
         )
     size = _size(source, fields, cx > cy)
-    roi = _numbers(fields, "roi")
-    if len(roi) == 4 and all(map(math.isfinite, roi)) and min(roi[2:]) >= 1:
-        cx, cy, size = cx - roi[0], cy - roi[1], (int(roi[2]), int(roi[3]))
+    if fields.get("first pixel") == [1]:
+        cx, cy = cx - 1, cy - 1
+    # Renderers whose y points up write a negative fy for an upright picture.
+    camera, size, cropped = _window(Camera(fx, abs(fy), cx, cy), size, fields)
     model = str(fields.get("model"))
     fisheye = any(word in model for word in _FISHEYE)
     distortion = _distortion(source, fields, fisheye)
@@ -114,8 +131,40 @@ def from_fields(source: str, fields: Fields) -> Intrinsics:
             f"{source}: the lens model {model!r} is not supported; undistort the pictures, and "
             "give their pinhole camera."
         )
-    # Renderers whose y points up write a negative fy for an upright picture.
-    return Intrinsics(source, Camera(fx, abs(fy), cx, cy), size, distortion, fisheye)
+    cropped = cropped or is_true(fields.get("cropped"))
+    return Intrinsics(source, camera, size, distortion, fisheye, cropped, "own picture" in fields)
+
+
+def is_true(value: list[float] | str | None) -> bool:
+    """Whether a field says yes."""
+    return value in ("true", "yes", [1.0])
+
+
+def _from_aperture(fields: Fields) -> list[float]:
+    """Isaac Sim states the lens and the sensor's width in one unit. Its pixels are square."""
+    (width, height, *_), focal, aperture = (
+        [*_numbers(fields, name), math.nan, math.nan] for name in ("size", "focal", "aperture")
+    )
+    pixels = width * focal[0] / (aperture[0] or math.nan)
+    return [pixels, pixels, (width - 1) / 2, (height - 1) / 2]
+
+
+def _window(camera: Camera, size: Size | None, fields: Fields) -> tuple[Camera, Size | None, bool]:
+    """The camera and size after ROS's region of interest and binning, and whether there is any."""
+    roi, whole = _numbers(fields, "roi"), size
+    if len(roi) == 4 and all(abs(x) <= MAX_SIDE for x in roi) and min(roi[2:]) >= 1:
+        camera = replace(camera, cx=camera.cx - roi[0], cy=camera.cy - roi[1])
+        size = int(roi[2]), int(roi[3])
+    is_part = size != whole
+    binning = _numbers(fields, "binning") or [
+        *_numbers(fields, "bin x"),
+        *_numbers(fields, "bin y"),
+    ]
+    if size and len(binning) == 2 and all(0 <= x <= min(size) for x in binning):
+        x, y = (max(1, int(factor)) for factor in binning)
+        camera, size = camera.resized((x, y), (1, 1)), (size[0] // x, size[1] // y)
+        is_part = is_part or x != y
+    return camera, size, is_part
 
 
 def _from_matrix(values: list[float]) -> tuple[float, ...] | None:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,7 +14,7 @@ import numpy as np
 from depthsight.errors import InputError
 from depthsight.frame import Array, Camera
 from depthsight.io.calibration.files import load_tree, numbers_in
-from depthsight.io.calibration.intrinsics import Fields, Intrinsics, from_fields
+from depthsight.io.calibration.intrinsics import Fields, Intrinsics, from_fields, is_true
 from depthsight.io.calibration.sections import Place, find_cameras
 from depthsight.io.limits import as_path, check_file
 from depthsight.io.pictures.depth import SCALES
@@ -32,6 +32,7 @@ class Entry:
         depth_scale: units a metre.
         colour_from_depth: 4x4, in metres.
         aligned: whether the depth files are already in the colour camera's view.
+        pose: a phone's world_from_camera, in a world whose y points up.
     """
 
     intrinsics: Intrinsics
@@ -40,15 +41,30 @@ class Entry:
     depth_scale: float | None = None
     colour_from_depth: Array | None = None
     aligned: bool | None = None
+    pose: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """All cameras of one file. `numbered` has those that it lists by frame, as BOP does."""
+    """All cameras of one file.
+
+    Attributes:
+        by_frame: those that it lists by a frame's number, as BOP does, or by its file's name.
+    """
 
     source: str
     entries: tuple[Entry, ...]
-    numbered: dict[int, Entry] = field(default_factory=dict)
+    by_frame: dict[int | str, Entry] = field(default_factory=dict)
+
+    def entry_of(self, picture: Path) -> Entry | None:
+        """The camera that is listed for this picture."""
+        numbers = map(int, re.findall(r"\d{1,18}", picture.stem)[-1:])
+        keys: list[int | str] = [picture.name.lower(), picture.stem.lower(), *numbers]
+        return next((self.by_frame[key] for key in keys if key in self.by_frame), None)
+
+    def pose_of(self, picture: Path) -> Array | None:
+        """The pose in a file of this picture's name; that of another frame's says nothing."""
+        return self.entries[0].pose if Path(self.source).stem == picture.stem else None
 
 
 def calibration_file(camera: CameraSpec) -> Path | None:
@@ -80,11 +96,14 @@ def _load_file(path: Path, length: int, version: tuple[int, ...]) -> Calibration
 
 
 def _interpret(source: str, tree: Any, length: int = 0) -> Calibration:
-    entries = tuple(_entry(source, *found) for found in find_cameras(source, tree, length))
-    numbered = {
-        int(x.names[0]): x for x in entries if x.names and re.fullmatch(r"\d{1,18}", x.names[0])
-    }
-    return Calibration(source, entries, numbered)
+    entries, by_frame = [], dict[int | str, Entry]()
+    for place, fields in find_cameras(source, tree, length):
+        entries.append(entry := _entry(source, place, fields))
+        if isinstance(file := fields.get("file"), str):
+            by_frame[PureWindowsPath(file).name] = entry
+        elif entry.names and re.fullmatch(r"\d{1,18}", entry.names[0]):
+            by_frame[int(entry.names[0])] = entry
+    return Calibration(source, tuple(entries), by_frame)
 
 
 def _entry(source: str, place: Place, fields: Fields) -> Entry:
@@ -94,13 +113,21 @@ def _entry(source: str, place: Place, fields: Fields) -> Entry:
         *place,
         _depth_scale(source, fields),
         _extrinsics(source, fields["extrinsics"]) if "extrinsics" in fields else None,
-        None if aligned is None else aligned in ("true", "yes", [1.0]),
+        None if aligned is None else is_true(aligned),
+        _phone_pose(fields.get("phone pose", "")),
     )
+
+
+def _phone_pose(values: list[float] | str) -> Array | None:
+    """ARKit's camera has y up and z backwards."""
+    if isinstance(values, str) or len(values) != 16:
+        return None
+    return np.reshape(values, (4, 4)) * (1, -1, -1, 1)
 
 
 def _depth_scale(source: str, fields: Fields) -> float | None:
     """Units a metre. The three meanings of `depth_scale` lie orders of magnitude apart."""
-    value = fields.get("factor", fields.get("scale"))
+    value = fields.get("factor", fields.get("scale", fields.get("metres a unit")))
     if value is None and isinstance(bare := fields.get("any scale"), list) and bare >= [1000]:
         value = bare  # Replica's; a smaller `scale` is that of a picture or a scene
     if value is None:
@@ -111,7 +138,7 @@ def _depth_scale(source: str, fields: Fields) -> float | None:
     if len(value) != 1 or not 1e-6 <= value[0] <= 1e6:
         raise InputError(f"{source}: the depth scale is no usable number; give units a metre.")
     scale: float = value[0]
-    if scale < 0.02:
+    if scale < 0.02 or value is fields.get("metres a unit"):
         return float(f"{1 / scale:.6g}")  # metres a unit, as RealSense has it
     if "factor" in fields:
         return None if scale == 1 else scale  # 1 is for depth that is in metres already

@@ -1,6 +1,5 @@
 """A colour camera and a depth camera, and how their pictures become one `Frame`."""
 
-import re
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -104,8 +103,7 @@ def choose_rig(
     """The cameras of a calibration that took pictures of these sizes."""
     if calibration is None:
         return Rig()
-    number = re.findall(r"\d{1,18}", picture.stem) if picture else []
-    listed = calibration.numbered.get(int(number[-1])) if number else None
+    listed = calibration.entry_of(picture) if picture else None
     main = listed or _only(calibration, (COLOUR, "", DEPTH), colour)
     own = None if listed or main.stream == DEPTH else _only_depth(calibration, depth)
     scale = main.depth_scale or (own.depth_scale if own else None)

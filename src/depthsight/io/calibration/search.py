@@ -46,6 +46,13 @@ def frame_calibrations(folder: Path, colour: FileIndex) -> dict[Path, Path]:
     return own if own and _holds_camera(next(iter(own.values()))) else {}
 
 
+def has_phone_pose(folder: Path, depth_name: str) -> bool:
+    """Whether 3D Scanner App saved the depth picture: `depth_00001` has a `frame_00001.json`."""
+    path = folder / f"{DEPTH_WORD.sub('frame', depth_name)}.json"
+    calibration = load_calibration(path) if path.is_file() and _holds_camera(path) else None
+    return calibration is not None and calibration.entries[0].pose is not None
+
+
 def _candidates(folder: Path) -> Iterator[Path]:
     inner = [x for x in listing(folder)[1] if re.search("intrinsic|calib|camera", x, re.IGNORECASE)]
     for parent in folder, *(folder / name for name in inner):

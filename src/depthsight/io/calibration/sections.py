@@ -37,13 +37,18 @@ _SPELLINGS = {
     "centre": "cc pp principalpoint",
     "width": "width w xres nx mwidth resolutionx resx",
     "height": "height h yres ny mheight resolutiony resy",
-    "size": "size resolution shape dimension dimensions",
+    "size": "size resolution shape dimension dimensions renderproductresolution",
     "distortion": "d kc dist disto coeffs distcoeff distcoeffs distcoef distortion "
     "distortioncoeffs distortioncoefficients distortionparameters",
     "any scale": "scale",
     "radial": "radialdistortion",
     "tangential": "tangentialdistortion",
     "model": "model distortionmodel distortiontype type",
+    "bin x": "binningx",
+    "bin y": "binningy",
+    "file": "filepath",
+    "phone pose": "posearframe",
+    **{name: name for name in ("aperture", "cropped")},
     **{name: name for name in ("k1", "k2", "k3", "k4", "k5", "k6", "p1", "p2", "roi")},
 }
 _FIELDS = {word: name for name, words in _SPELLINGS.items() for word in words.split()}
@@ -52,6 +57,12 @@ _ABOUT_DEPTH = {
     **dict.fromkeys(("depthmapfactor", "factordepth", "depthfactor", "mdepthshift"), "factor"),
     **dict.fromkeys(("depthtocolor", "depthtocolour", "depthtorgb"), "extrinsics"),
     **{"depthunitscalefactor": "scale", "depthshift": "factor", "aligned": "aligned"},
+    "integerdepthscale": "metres a unit",
+}
+# Keys that only one program spells so, and what follows from its conventions.
+_SIGNATURES = {
+    "RadialDistortion": {"first pixel": [1.0]},  # MATLAB's camera parameters
+    "cam_K": {"own picture": [1.0]},  # BOP
 }
 
 
@@ -74,6 +85,7 @@ def find_cameras(source: str, tree: Any, length: int) -> Iterator[tuple[Place, F
             if name == "model":  # Kalibr has one for the projection and one for the distortion
                 fields[name] = f"{fields.get(name, '')} {value}".strip()
             fields.setdefault(name, value)
+            fields.update(_SIGNATURES.get(names[-1], {}))
         elif isinstance(value, list) and (is_camera_matrix(value) or not "".join(names)):
             unnamed.append(((names, stream), value))
     cameras = [place for place, fields in places.items() if _holds_camera(fields)]
@@ -143,7 +155,7 @@ def _holds_camera(fields: Fields) -> bool:
     return (
         len(fields.get("matrix", ())) > 1
         or "fx" in fields
-        or ("focal" in fields and ("cx" in fields or "centre" in fields))
+        or ("focal" in fields and any(x in fields for x in ("cx", "centre", "aperture")))
         or (isinstance(projection, list) and is_camera_matrix(projection))
     )
 

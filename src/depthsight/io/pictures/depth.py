@@ -60,11 +60,11 @@ def parse_unit(unit: str | float | None) -> Unit | None:
         number = float(text)
     except ValueError:
         number = math.nan
-    if not 1 <= number <= 1e6:
-        hint = f" For {text} m a unit, that is {1 / number:g}." if 1e-6 <= number < 1 else ""
+    if not 0.01 < number <= 1e6:
+        hint = f" For {text} m a unit, that is {1 / number:g}." if 1e-6 <= number <= 0.01 else ""
         raise InputError(
             f"{_HOW_TO_STATE} is {unit!r}; give mm, cm, m, tum, sun3d, kinect-raw, or the units in "
-            f"a metre, from 1 to 1000000.{hint}"
+            f"a metre, over 0.01 and up to 1000000.{hint}"
         )
     return number
 
@@ -107,12 +107,13 @@ def to_metres(
         usual: the units a metre to assume for integers, if they show nothing else.
     """
     values = _one_channel(pixels, name)
+    if values.itemsize == 1:
+        return Depth(_from_bytes(values, unit or stated, name), assumed=False)
+    if values.dtype.kind == "f" and unit in (None, 1):
+        values = _without_sky(values)
     if unit is not None:
         return Depth(_decode(values, unit, name), assumed=False)
-    sample = values[:: max(1, len(values) // 120), :: max(1, values.shape[1] // 160)]
-    sample = sample[_measured(sample)]
-    if sample.size < _ENOUGH_LEVELS:  # sparse depth, such as a projected laser scan
-        sample = values[_measured(values)]
+    sample = _sample(values)
     if sample.size == 0:
         return Depth(_decode(values, stated or usual, name), assumed=stated is None)
     if values.dtype.kind == "f" and np.median(sample) < _MOST_METRES:
@@ -134,9 +135,33 @@ def _one_channel(pixels: Array, name: object) -> Array:
                 + _HOW_TO_EXPORT
             )
         pixels = first
-    if pixels.itemsize == 1:
-        raise InputError(f"{name}: an 8-bit picture of depth holds no distances. {_HOW_TO_EXPORT}")
     return pixels
+
+
+def _from_bytes(values: Array, unit: Unit | None, name: object) -> Array:
+    """A finer unit than 255 a metre belongs to the 16 bits that this is a picture of."""
+    if unit is None or isinstance(unit, str) or unit > 255:
+        raise InputError(
+            f"{name}: an 8-bit picture of depth holds no distances. {_HOW_TO_EXPORT} If it does "
+            f"hold distances, give its units in a metre, at most 255, with {_HOW_TO_STATE}."
+        )
+    return _decode(np.where(values < 255, values, 0), unit, name)
+
+
+def _without_sky(values: Array) -> Array:
+    """Simulators write their far plane, such as 1000 m, where they hit nothing."""
+    sample = _sample(values)
+    far = sample.max(initial=0)
+    near = sample[sample < far]
+    is_sky = far >= _MOST_METRES and near.size > 0 and np.median(near) < _MOST_METRES
+    return np.where(values < far, values, 0) if is_sky else values
+
+
+def _sample(values: Array) -> Array:
+    sample = values[:: max(1, len(values) // 120), :: max(1, values.shape[1] // 160)]
+    sample = sample[_measured(sample)]
+    # Sparse depth, such as a projected laser scan, may fall between the rows.
+    return sample if sample.size >= _ENOUGH_LEVELS else values[_measured(values)]
 
 
 def _measured(values: Array) -> Array:
@@ -182,7 +207,8 @@ def _refuse_normalised(values: Array, sample: Array, name: object) -> None:
     if sample.max() <= 1 and sample.min() < 1 and values[_measured(values)].max() == 1:
         raise InputError(
             f"{name}: the values end at exactly 1, as depth scaled for display does. "
-            f"{_HOW_TO_EXPORT} If they are metres, say m with {_HOW_TO_STATE}."
+            f"{_HOW_TO_EXPORT} If 1 stands for a known distance, give the units in a metre with "
+            f"{_HOW_TO_STATE}: 1 for metres, or 0.1 if 1 is 10 m."
         )
 
 

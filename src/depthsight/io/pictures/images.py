@@ -44,6 +44,16 @@ _KIND = "a picture"
 _PILLOW_ERRORS = (SyntaxError, ValueError, EOFError, struct.error)
 # tifffile computes with the tags as they come, of whatever type and length.
 _TIFF_ERRORS = (ValueError, TypeError, LookupError, ArithmeticError, struct.error, zlib.error)
+_RECORD3D = (
+    "this is Record3D's own format; in Record3D, export the recording as EXR + JPG sequence, "
+    "and give that folder."
+)
+_KNOWN_DUMPS = {
+    ".r3d": _RECORD3D,
+    ".depth": _RECORD3D,
+    ".raw": "a raw dump states no size or unit, and the RealSense Viewer's is not aligned to its "
+    "colour. Press Record in the Viewer and give the .bag or .db3, or save aligned depth as PNG.",
+}
 _EXIF_ORIENTATION = 0x0112
 _QUARTER_TURNS = {3: 2, 6: 3, 8: 1}
 
@@ -51,6 +61,7 @@ _QUARTER_TURNS = {3: 2, 6: 3, 8: 1}
 def read_image(path: Path, keys: Sequence[str] = ()) -> Array:
     """A file's pixels. `keys` name the array to take from an NPZ that holds several."""
     check_file(path)
+    refuse_known_dump(path)
     with decoding(path, _KIND), path.open("rb") as file:
         start = file.read(8)
         file.seek(0)
@@ -61,6 +72,12 @@ def read_image(path: Path, keys: Sequence[str] = ()) -> Array:
         if start.startswith(b"\x93NUMPY"):
             return _read_npy(file, path)
         return _decode(file, path)
+
+
+def refuse_known_dump(path: Path) -> None:
+    """Refuse a file that a known program writes and that is not read, with the way out."""
+    if advice := _KNOWN_DUMPS.get(path.suffix.lower()):
+        raise InputError(f"{path}: {advice}")
 
 
 def decode_image(data: bytes, name: str) -> Array:
