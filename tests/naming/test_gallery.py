@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from functools import cache
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -114,6 +115,9 @@ def test_a_scene_is_named_and_things_of_no_enrolled_size_are_not_embedded(tmp_pa
     assert named == {0: "red", 1: None, 2: "red", 3: None}
     counting = quick(tmp_path)
     counting.name_objects(scene)
+    assert counting.embedder.calls == 1 + 3
+    supports = SimpleNamespace(objects=[replace(o, is_support=True) for o in scene.objects])
+    assert [o.name for o in counting.name_objects(supports)] == [None] * 4
     assert counting.embedder.calls == 1 + 3
 
 

@@ -80,12 +80,14 @@ class Gallery:
         return replace(self._index().match(self._describe(cutout), self.max_distance), box=box)
 
     def name_objects(self, scene: Scene) -> list[SceneObject]:
-        """The scene's objects, each with its `name`, or with None if it is unknown."""
+        """The scene's objects, each with its `name`, or None if it is unknown or a support."""
         index, named = self._index(), []
         for thing in scene.objects:
-            cutout, name = Cutout.of(scene.frame, thing.box, thing.box_mask), None
-            if index.has_size(descriptors.log_size(cutout), self.max_distance):
-                name = index.match(self._describe(cutout), self.max_distance).name
+            name = None
+            if not thing.is_support:
+                cutout = Cutout.of(scene.frame, thing.box, thing.box_mask)
+                if index.has_size(descriptors.log_size(cutout), self.max_distance):
+                    name = index.match(self._describe(cutout), self.max_distance).name
             named.append(replace(thing, name=name))
         return named
 
