@@ -13,9 +13,10 @@ CASES = """
     depth_times_256 depth_0_to_1 eight_bit_with_scale isaac_ray_length isaac_writer_folder
     nerfstudio_per_frame nerfcapture_folder scanner_app_folder one_flat_folder record3d_unzipped
     realsense_viewer_raw rs_enumerate_dump gazebo_stale_camera_info sofa_seat low_robot_1
+    orbbec_nan_camera_info
 """
 STILL_WRONG = """
-    orbbec_nan_camera_info sideways_bag sideways_pair upside_down ceiling_as_floor step_down
+    sideways_bag sideways_pair upside_down ceiling_as_floor step_down
     low_robot_2 low_robot_3 floor_sliver
 """
 

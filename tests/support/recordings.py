@@ -11,6 +11,9 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 START = 1_700_000_000 * 10**9
 PERIOD = 33_333_333
 FORMATS = ["bag", "db3", "mcap"]
+COLOUR, DEPTH = "/camera/color/image_raw", "/camera/depth/image_rect_raw"
+ALIGNED = "/camera/aligned_depth_to_color/image_raw"
+OPTICAL = (-0.5, 0.5, -0.5, 0.5)  # turns a housing's frame into its optical frame
 TF = "tf2_msgs/msg/TFMessage"
 
 
@@ -23,8 +26,11 @@ def types(ros1):
 
 
 @contextmanager
-def recording(folder, kind):
-    """Yields a `Recorder`, whose `path` is the file that it writes."""
+def recording(folder, kind, compression=None):
+    """Yields a `Recorder`, whose `path` is the file that it writes.
+
+    `compression` is ROS 2's: "MESSAGE", "FILE", or "STORAGE" for an MCAP's chunks.
+    """
     if kind == "bag":
         path = folder / "run.bag"
         writer = rosbag1.Writer(path)
@@ -32,6 +38,10 @@ def recording(folder, kind):
         path = folder / "run" / f"run.{kind}"
         plugin = rosbag2.StoragePlugin["MCAP" if kind == "mcap" else "SQLITE3"]
         writer = rosbag2.Writer(path.parent, version=9, storage_plugin=plugin)
+        if compression:
+            writer.set_compression(
+                rosbag2.CompressionMode[compression], rosbag2.CompressionFormat.ZSTD
+            )
     with writer:
         yield Recorder(path, writer, kind == "bag")
 
@@ -67,13 +77,27 @@ class Recorder:
         fields = self.header(START, "colour"), description, np.frombuffer(data, "u1")
         self.write(topic, self.make("sensor_msgs/CompressedImage", *fields))
 
-    def info(self, topic, camera, size, frame_id="colour", distortion=(0,) * 5, rectified=None):
+    def info(
+        self,
+        topic,
+        camera,
+        size,
+        frame_id="colour",
+        distortion=(0,) * 5,
+        rectified=None,
+        rotation=None,
+        binning=(0, 0),
+        roi=(0, 0, 0, 0),
+    ):
+        """`roi` is x, y, width and height. `camera` needs only a `matrix`."""
         projection = np.hstack([(rectified or camera).matrix, np.zeros((3, 1))])
+        rotation = np.eye(3) if rotation is None else rotation
         matrices = [
-            np.array(x, float).ravel() for x in (distortion, camera.matrix, np.eye(3), projection)
+            np.array(x, float).ravel() for x in (distortion, camera.matrix, rotation, projection)
         ]
-        roi = self.make("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False)
-        fields = self.header(START, frame_id), size[1], size[0], "plumb_bob", *matrices, 0, 0, roi
+        roi = self.make("sensor_msgs/RegionOfInterest", *roi[:2], roi[3], roi[2], False)
+        header = self.header(START, frame_id)
+        fields = header, size[1], size[0], "plumb_bob", *matrices, *binning, roi
         self.write(topic, self.make("sensor_msgs/CameraInfo", *fields))
 
     def transform(self, translation, xyzw=(0, 0, 0, 1)):
@@ -82,10 +106,10 @@ class Recorder:
             "geometry_msgs/Transform", shift, self.make("geometry_msgs/Quaternion", *xyzw)
         )
 
-    def link(self, parent, child, *transform, topic="/tf_static"):
-        fields = self.header(START, parent), child, self.transform(*transform)
+    def link(self, parent, child, *transform, topic="/tf_static", stamp=START):
+        fields = self.header(stamp, parent), child, self.transform(*transform)
         link = self.make("geometry_msgs/TransformStamped", *fields)
-        self.write(topic, self.make("tf2_msgs/TFMessage", [link]))
+        self.write(topic, self.make("tf2_msgs/TFMessage", [link]), stamp)
 
 
 def png(pixels):

@@ -69,11 +69,13 @@ def read_frames(
     depth_kind: str | None = None,
     color_topic: str | None = None,
     depth_topic: str | None = None,
+    world: str | None = None,
 ) -> Iterator[Frame]:
     """Read the frames of a folder, a `.bag`, `.db3` or `.mcap` recording or a cloud, one by one.
 
     `camera`, `depth_unit` and `depth_kind` are as in `read_frame`, and replace what the source
-    says. The topics of a recording are found if they are not given.
+    says. The topics of a recording are found if they are not given. With `world`, a frame of
+    a recording's transforms such as "odom", each frame gets its `pose` in it, where that is known.
 
     A bad frame raises `InputError`; to go on past it, use `list_frames`. So does a source that
     turns out incomplete, after its last good frame. Ordinary dropped frames give a warning.
@@ -85,6 +87,7 @@ def read_frames(
         depth_kind=depth_kind,
         color_topic=color_topic,
         depth_topic=depth_topic,
+        world=world,
     )
     return _decoded(listed)
 
@@ -110,6 +113,7 @@ def list_frames(
     depth_kind: str | None = None,
     color_topic: str | None = None,
     depth_topic: str | None = None,
+    world: str | None = None,
 ) -> Iterator[Listed]:
     """The frames of `read_frames`, not decoded yet, and among them what is left out."""
     source, encoding = as_path(path), DepthEncoding.parse(depth_unit, depth_kind)
@@ -119,9 +123,9 @@ def list_frames(
     if recording := _recording(source):
         from depthsight.io.bags.frames import bag_frames
 
-        if encoding.is_ray:
-            raise InputError(f"{source}: ROS defines depth as z; leave --depth-kind out.")
-        return bag_frames(recording, camera, encoding.unit, color_topic, depth_topic)
+        return bag_frames(recording, camera, encoding, color_topic, depth_topic, world)
+    if world is not None:
+        raise InputError(f"{source}: only a recording has transforms, so it has no {world!r}.")
     if color_topic or depth_topic:
         raise InputError(f"{source}: only a recording has topics; leave the topic options out.")
     if source.is_dir():

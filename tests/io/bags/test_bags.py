@@ -6,13 +6,23 @@ import cv2
 import numpy as np
 import pytest
 from mcap_ros2.writer import Writer
-from recordings import FORMATS, PERIOD, START, png, recording, rvl, types
+from recordings import (
+    ALIGNED,
+    COLOUR,
+    DEPTH,
+    FORMATS,
+    OPTICAL,
+    PERIOD,
+    START,
+    png,
+    recording,
+    rvl,
+    types,
+)
 
 import depthsight as ds
 from depthsight.io.read import list_frames
 
-COLOUR, DEPTH = "/camera/color/image_raw", "/camera/depth/image_rect_raw"
-ALIGNED = "/camera/aligned_depth_to_color/image_raw"
 WIDE = ds.Camera(100, 100, 79.5, 59.5)
 
 
@@ -39,7 +49,9 @@ def test_topics_are_found_and_matched_by_their_stamps(kind, view, tmp_path):
                 late = stamp + 5 * 10**9
                 bag.image(ALIGNED, flat(1000 + n), "16UC1", stamp + 4 * 10**6, logged=late)
     for path in {bag.path, bag.path if kind == "bag" else bag.path.parent}:
-        frames = [pickle.loads(pickle.dumps(x)).read() for x in list_frames(path)]
+        *listed, dropped = list_frames(path)
+        assert (dropped.count, dropped.is_fault) == (1, False)
+        frames = [pickle.loads(pickle.dumps(x)).read() for x in listed]
         assert [x.name for x in frames] == [f"run-00000{n}" for n in (0, 1, 3, 4)]
         assert [round(x.depth[0, 0] * 1000) for x in frames] == [1000, 1001, 1003, 1004]
     last = frames[-1]
@@ -137,10 +149,9 @@ def test_unaligned_streams_are_registered_or_refused(kind, topic, view, tmp_path
         bag.info("/camera/color/camera_info", view.camera, view.size)
         bag.info("/camera/depth/camera_info", WIDE, view.size, "depth")
         if topic:
-            optical = (-0.5, 0.5, -0.5, 0.5)
             bag.link("/link", "mount", (0, 0.1, 0), topic=topic)
-            bag.link("mount", "colour", (0, 0, 0), optical, topic=topic)
-            bag.link("link", "depth", (0, 0, 0), optical, topic=topic)
+            bag.link("mount", "colour", (0, 0, 0), OPTICAL, topic=topic)
+            bag.link("link", "depth", (0, 0, 0), OPTICAL, topic=topic)
         unaligned(bag, view)
     if topic:
         assert_registered(only_frame(bag.path), view)
@@ -269,3 +280,11 @@ def test_a_recording_is_streamed(kind, view, tmp_path):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert count == 300 and peak < bag.path.stat().st_size / 3
+
+
+def test_wide_colour_has_one_white_level(tmp_path):
+    with recording(tmp_path, "bag") as bag:
+        for n in range(12):
+            twelve_bits = np.full((12, 16, 3), 803 if n < 9 else 4095, np.uint16)
+            bag.image(COLOUR, twelve_bits, "rgb16", START + n * PERIOD)
+    assert [x.rgb[0, 0, 0] for x in ds.read_frames(bag.path)] == [50] * 9 + [255] * 3

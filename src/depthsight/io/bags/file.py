@@ -1,7 +1,8 @@
 """The topics and messages of a ROS 1 or ROS 2 recording, read without ROS."""
 
 import struct
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Generator, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -11,15 +12,21 @@ from typing import Any
 from urllib.parse import quote
 
 from depthsight.errors import InputError, needs_extra
+from depthsight.frame import MAX_PIXELS
 from depthsight.io.limits import decoding
 
 IMAGE, COMPRESSED = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
 CAMERA_INFO, TF = "sensor_msgs/msg/CameraInfo", "tf2_msgs/msg/TFMessage"
 _TF_DEFINITION = "geometry_msgs/TransformStamped[] transforms"
-_REMEDY = (
-    "If the recording was cut off, mend a copy with `rosbag reindex`, `ros2 bag reindex` or "
-    "`mcap recover`."
-)
+_REPAIRS = {
+    ".bag": "rosbag reindex FILE",
+    ".mcap": "mcap recover FILE -o mended.mcap",
+    ".db3": 'sqlite3 FILE ".clone mended.db3"',
+}
+_ZSTD = b"\x28\xb5\x2f\xfd"  # no CDR message starts so
+_LARGEST_MESSAGE = 8 * MAX_PIXELS + 10**6  # bytes, of the largest picture in rgba16
+_FINEST_SKIP_NS = 10**6
+_MOST_SKIPS = 1000
 
 
 @dataclass(frozen=True)
@@ -80,8 +87,22 @@ class _UriSafePath(type(Path())):  # type: ignore[misc]
         return quote(str(self))
 
 
+@dataclass(frozen=True)
+class Loss:
+    """Of the `expected` messages that a recording counts for a topic, `missing` cannot be read."""
+
+    missing: int
+    expected: int
+    cause: str | None
+
+
 class Bag:
-    """An open recording. `topics` gives the type of each topic that has messages."""
+    """An open recording.
+
+    Attributes:
+        topics: the type of each topic that has messages.
+        losses: of the topics that have been read to their end, those that are not whole.
+    """
 
     def __init__(self, path: Path, reader: Any, ros1: bool) -> None:
         self.path = path
@@ -90,38 +111,98 @@ class Bag:
         self.topics: dict[str, str] = {
             x.topic: _kind(x) for x in reader.connections if x.msgcount and isinstance(x.topic, str)
         }
+        self.losses: dict[str, Loss] = {}
 
-    def messages(self, topic: str) -> Iterator[Message]:
-        """A topic's messages, in the order of their arrival. Use one such stream at a time."""
-        connections = [x for x in self._reader.connections if x.topic == topic]
-        kind = self.topics[topic]
-        with closing(self._reader.messages(connections)) as stream:
+    @contextmanager
+    def twin(self) -> Iterator["Bag"]:
+        """A second reader, so that one stream may lag another by any time and nothing piles up."""
+        with open_bag(self.path) as twin:
+            twin.losses = self.losses
+            yield twin
+
+    def messages(self, *topics: str) -> Generator[Message, None, None]:
+        """The topics' messages, in the order of their arrival. Use one such stream at a time.
+
+        Damaged stretches are stepped over, and noted in `losses`.
+        """
+        connections = [x for x in self._reader.connections if x.topic in topics]
+        read: Counter[str] = Counter()
+        start, cause = None, None
+        for _ in range(_MOST_SKIPS if connections else 0):
+            try:
+                for topic, message in self._from(connections, start):
+                    read[topic] += 1
+                    start = max(start or 0, message.logged_ns)
+                    yield message
+                break
+            except InputError as error:
+                cause = " ".join(str(error.__cause__ or error).split())[:120].rstrip(".")
+                if (start := self._next_readable(connections, (start or 0) + 1)) is None:
+                    break
+        for topic in topics:
+            counts = (x.msgcount for x in connections if x.topic == topic)
+            expected = sum(count for count in counts if isinstance(count, int))
+            if read[topic] < expected:
+                self.losses[topic] = Loss(expected - read[topic], expected, cause)
+
+    def _from(self, connections: list[Any], start_ns: int | None) -> Iterator[tuple[str, Message]]:
+        with closing(self._reader.messages(connections, start_ns)) as stream:
             while True:
                 with _blaming(self.path):
                     record = next(stream, None)
                 if record is None:
                     return
-                _, logged_ns, data = record
+                connection, logged_ns, data = record
                 # SQLite has no fixed types, so a damaged row can hold anything.
                 if isinstance(logged_ns, int) and isinstance(data, bytes | memoryview):
-                    yield Message(kind, bytes(data), self._ros1, logged_ns)
-                else:
-                    yield Message(kind, b"", self._ros1, 0)
+                    kind = _kind(connection)
+                    yield connection.topic, Message(kind, _inflated(data), self._ros1, logged_ns)
+
+    def _next_readable(self, connections: list[Any], start_ns: int) -> int | None:
+        """The time from which reading works again, found by doubling a step and halving it."""
+
+        def works(time_ns: int) -> bool:
+            with suppress(InputError):
+                list(islice(self._from(connections, time_ns), 1))
+                return True
+            return False
+
+        bad, step = max(start_ns, self._reader.start_time) - 1, _FINEST_SKIP_NS
+        while not works(good := bad + step):
+            if good > self._reader.end_time:
+                return None
+            bad, step = good, 2 * step
+        while good - bad > _FINEST_SKIP_NS:
+            middle = (bad + good) // 2
+            bad, good = (bad, middle) if works(middle) else (middle, good)
+        return good
 
     def first(self, topic: str) -> Any:
         """A topic's first message."""
-        for message in self.decoded(topic, 1):
-            return message
+        for message in self.messages(topic):
+            return message.decode(f"{self.path}: {topic}")
         raise InputError(f"{self.path}: {topic} has lost its messages; the recording is damaged.")
 
-    def decoded(self, topic: str, count: int) -> list[Any]:
-        """The first messages of a topic."""
-        return [x.decode(f"{self.path}: {topic}") for x in islice(self.messages(topic), count)]
+
+def _inflated(data: bytes | memoryview) -> bytes:
+    """Only a recording's folder says that each message is compressed; its file does not."""
+    if data[: len(_ZSTD)] != _ZSTD:
+        return bytes(data)
+    with needs_extra("sensors", "A recording of compressed messages"):
+        import zstandard
+
+    with suppress(zstandard.ZstdError):
+        if zstandard.frame_content_size(data) <= _LARGEST_MESSAGE:
+            return zstandard.ZstdDecompressor().decompress(data, _LARGEST_MESSAGE)
+    return b""  # which fails alone when it is decoded
 
 
 def _blaming(path: Path) -> AbstractContextManager[None]:
     """For calls into rosbags alone, which raises errors of every kind on a damaged file."""
-    return decoding(path, "a recording", Exception, remedy=_REMEDY)
+    repair = _REPAIRS.get(path.suffix.lower())
+    advice = f"mend a copy with `{repair}`" if repair else "give the .mcap or .db3 files in it"
+    remedy = f"Copy it again; or, if it was cut off or damaged when it was written, {advice}."
+    return decoding(path, "a recording", Exception, remedy=remedy)
 
 
 @contextmanager

@@ -1,80 +1,165 @@
 """The frames of a ROS 1, ROS 2 or RealSense recording, streamed."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
+from statistics import median_low
+
+import numpy as np
 
 from depthsight.errors import InputError
-from depthsight.frame import Frame
+from depthsight.frame import Array, Frame
 from depthsight.io.bags.file import Bag, Message, open_bag
-from depthsight.io.bags.rig import from_realsense_sdk, recorded_rig, units_a_metre
+from depthsight.io.bags.realsense import sdk_prefix, units_a_metre
+from depthsight.io.bags.rig import recorded_rig
 from depthsight.io.bags.topics import Stream, choose_streams
+from depthsight.io.bags.transforms import RecordedTransforms
 from depthsight.io.calibration import CameraSpec, Rig, calibration_file, load_calibration
-from depthsight.io.pending import PendingFrame
-from depthsight.io.pictures.colour import to_rgb
-from depthsight.io.pictures.depth import Unit, to_metres
-from depthsight.io.timing import match_by_time, tolerance_ns
+from depthsight.io.pending import LeftOut, Listed, PendingFrame
+from depthsight.io.pictures.colour import to_rgb, white_level
+from depthsight.io.pictures.depth import DepthEncoding, to_metres
+from depthsight.io.timing import pair_by_time, tolerance_ns
+from depthsight.ros.camera_info import Rectification
 from depthsight.ros.images import decode_message
+from depthsight.ros.placement import Placement, optical_frame
 
 _OTHER_CLOCK_NS = 60 * 10**9  # no stream arrives this much later than another
 _EPOCH_NS = 10**18  # later stamps are dates
+_FAR = 100  # further than a depth camera sees in metres, and nearer than it sees in millimetres
+_STRAYS = 0.01  # of the pixels
+_WHITE_EVERY = 10  # pictures; light changes slowly
+
+
+_Pair = tuple[int, Message, Message | None]
+"""The number of a colour message, that message, and its depth."""
 
 
 @dataclass(frozen=True, eq=False)
 class _Recorded:
+    """Everything that a frame is made of, so that any thread or machine can decode it."""
+
     name: str
     path: Path
     rig: Rig
-    unit: Unit | None
+    rectification: Rectification | None
+    encoding: DepthEncoding
+    white: int | None
     colour: Message
     depth: Message | None
+    frame_id: str | None
+    up: Array | None
+    pose: Array | None
 
     def read(self) -> Frame:
         where = f"{self.path}: frame {self.name}"
+        rgb = to_rgb(decode_message(self.colour.decode(where), where), where, self.white)
+        if self.rectification:
+            rgb = self.rectification.apply(rgb)
         depth, assumed = None, False
-        image = self.colour.decode(where)
-        rgb = to_rgb(decode_message(image, where), where)
         if self.depth is not None:
             message = self.depth.decode(where)
             values = decode_message(message, where)
             scale = units_a_metre(getattr(message, "depth_units", 0)) or self.rig.depth_scale
-            decoded = to_metres(values, where, self.unit, scale)
-            # ROS defines float depth as metres, but converted data sets keep their integers.
+            if scale is None and values.dtype.kind == "f" and not _converted(values):
+                scale = 1.0
+            decoded = to_metres(values, where, self.encoding.unit, scale)
             depth, assumed = decoded.metres, decoded.assumed and values.dtype.kind != "f"
-        stamp_ns = self.colour.stamp_ns or self.colour.logged_ns
+        rig = replace(self.rig, ray_depth=bool(self.encoding.is_ray))
         return Frame(
-            *self.rig.combine(rgb, depth, where),
-            stamp_ns / 10**9,
+            *rig.combine(rgb, depth, where),
+            _time_ns(self.colour) / 10**9,
+            pose=self.pose,
+            up=self.up,
+            cropped=True,  # the rig has checked the camera, which may have a region of interest
             name=self.name,
-            frame_id=image.header.frame_id or None,
-            stamp_ns=stamp_ns,
+            frame_id=self.frame_id,
+            stamp_ns=_time_ns(self.colour),
             unit_assumed=assumed,
         )
+
+
+def _converted(depth: Array) -> bool:
+    """REP 118 makes float depth metres, but a converted data set may keep its millimetres.
+
+    Then nothing is near, and yet the picture is more than a simulator's empty sky.
+    """
+    sample = depth[::4, ::4]
+    sample = sample[(sample > 0) & (sample < np.inf)]
+    return bool(sample.size and np.quantile(sample, _STRAYS) > _FAR and sample.min() < sample.max())
 
 
 def bag_frames(
     path: Path,
     camera: CameraSpec,
-    unit: Unit | None,
+    encoding: DepthEncoding,
     colour_topic: str | None,
     depth_topic: str | None,
-) -> Iterator[PendingFrame]:
+    world: str | None,
+) -> Iterator[Listed]:
     """Frames named after the recording and the number of their colour message."""
     parts = sorted(x for x in path.iterdir() if x.is_file()) if path.is_dir() else [path]
     files = (*parts, *filter(None, [calibration_file(camera)]))
     stem = path.resolve().name if path.is_dir() else path.stem
     with open_bag(path) as bag:
         colour, depth = choose_streams(bag, colour_topic, depth_topic)
-        rig = recorded_rig(bag, colour, depth, load_calibration(camera))
-        rig.check(colour.size, depth.size if depth else None, path)
-        for number, rgb, partner in _pairs(bag, colour, depth):
-            name = f"{stem}-{number:06d}"
-            yield PendingFrame(name, files, _Recorded(name, path, rig, unit, rgb, partner).read)
+        white = None if colour.eight_bit else _white(bag, colour)
+        with RecordedTransforms(bag, colour) as transforms:
+            cameras = recorded_rig(bag, transforms, colour, depth, load_calibration(camera))
+            cameras.rig.check(colour.size, depth.size if depth else None, path)
+            if world is not None:
+                transforms.require(world)
+            placement = Placement(transforms.tree, colour.frame_id)
+            for pair in _pairs(bag, colour, depth):
+                if isinstance(pair, LeftOut):
+                    yield replace(pair, name=f"{path}: {pair.name}")
+                    continue
+                number, rgb, partner = pair
+                name, time_ns = f"{stem}-{number:06d}", _time_ns(rgb)
+                transforms.advance(rgb.logged_ns)
+                if (rig := cameras.at(transforms.tree, time_ns)) is None:
+                    cause = f"frame {name}: its cameras move, and /tf does not join them just then."
+                    yield PendingFrame.failed(name, path, cause)
+                    continue
+                recorded = _Recorded(
+                    name,
+                    path,
+                    rig,
+                    cameras.rectification,
+                    encoding,
+                    white,
+                    rgb,
+                    partner,
+                    frame_id=optical_frame(transforms.tree, colour.frame_id) or None,
+                    up=placement.up(time_ns),
+                    pose=None if world is None else placement.pose(world, time_ns),
+                )
+                yield PendingFrame(name, files, recorded.read)
+        yield from _losses(bag, colour)
+    for log in (Path(f"{part}-wal") for part in parts if part.suffix == ".db3"):
+        if log.is_file() and log.stat().st_size:
+            reason = (
+                "its recorder is running or was killed, and the last messages are in the -wal file "
+                'beside it. When it has ended, run `sqlite3 FILE "PRAGMA wal_checkpoint"`.'
+            )
+            yield LeftOut(str(log).removesuffix("-wal"), 0, reason, is_fault=True)
 
 
-def _pairs(
-    bag: Bag, colour: Stream, depth: Stream | None
-) -> Iterator[tuple[int, Message, Message | None]]:
+def _white(bag: Bag, colour: Stream) -> int | None:
+    """One level for the whole recording, which may start in the dark."""
+    levels = []
+    for message in islice(bag.messages(colour.topic), 0, None, _WHITE_EVERY):
+        with suppress(InputError):  # that frame fails when its turn comes
+            levels.append(white_level(decode_message(message.decode(colour.topic), colour.topic)))
+    return max(levels, default=None)
+
+
+def _time_ns(message: Message) -> int:
+    return message.stamp_ns or message.logged_ns
+
+
+def _pairs(bag: Bag, colour: Stream, depth: Stream | None) -> Iterator[_Pair | LeftOut]:
     colours = enumerate(bag.messages(colour.topic))
     if depth is None:
         yield from ((number, message, None) for number, message in colours)
@@ -86,13 +171,12 @@ def _pairs(
         return message.stamp_ns if stamped else message.logged_ns
 
     found = False
-    # With a reader each, one stream may lag the other by any time and nothing piles up.
-    with open_bag(bag.path) as twin:
+    with bag.twin() as twin:
         firsts = ((time(message), (number, message)) for number, message in colours)
         seconds = ((time(message), message) for message in twin.messages(depth.topic))
-        for _, (number, message), partner in match_by_time(firsts, seconds, tolerance):
+        for pair in pair_by_time(firsts, seconds, tolerance, (colour.topic, depth.topic)):
             found = True
-            yield number, message, partner
+            yield pair if isinstance(pair, LeftOut) else (*pair[1], pair[2])
     if not found:
         raise InputError(
             f"{bag.path}: no image on {depth.topic} is within {tolerance / 1e6:.0f} ms of one on "
@@ -103,10 +187,22 @@ def _pairs(
 
 def _share_a_clock(colour: Stream, depth: Stream) -> bool:
     """Whether the headers' stamps can be compared; if not, the times of arrival are."""
-    if from_realsense_sdk(colour) and colour.stamps_ns[-1] < _EPOCH_NS:
+    streams = colour, depth
+    if sdk_prefix(colour) and median_low(colour.stamps_ns) < _EPOCH_NS:
         return False  # each of its sensors counts from its own zero
-    delays = [stream.logged_ns[-1] - stream.stamps_ns[-1] for stream in (colour, depth)]
+    delays = [median_low(x.logged_ns) - median_low(x.stamps_ns) for x in streams]
     running = all(
-        x.stamps_ns[-1] and len(set(x.stamps_ns)) >= len(x.stamps_ns) / 2 for x in (colour, depth)
+        x.stamps_ns[-1] and len(set(x.stamps_ns)) >= len(x.stamps_ns) / 2 for x in streams
     )
     return running and abs(delays[0] - delays[1]) < _OTHER_CLOCK_NS
+
+
+def _losses(bag: Bag, colour: Stream) -> Iterator[LeftOut]:
+    """Only lost colour counts as frames here; the colour of lost depth has been counted."""
+    for topic, loss in bag.losses.items():
+        reason = (
+            f"the recording is damaged, and {loss.missing} of this topic's {loss.expected} "
+            f"messages cannot be read{f' ({loss.cause})' if loss.cause else ''}; copy it again."
+        )
+        count = loss.missing if topic == colour.topic else 0
+        yield LeftOut(f"{bag.path}: {topic}", count, reason, is_fault=True)

@@ -10,10 +10,13 @@ from depthsight.io.bags.file import COMPRESSED, IMAGE, Bag
 from depthsight.io.calibration import size_of
 from depthsight.io.pictures.colour import could_be_depth
 from depthsight.ros.images import decode_message
+from depthsight.ros.transforms import frame_name
 
 _PROBES = 8  # messages from which a topic's kind and rate are told
 _TRANSPORT = re.compile(r"/compressed(Depth)?$")
 _ALIGNED = re.compile(r"aligned(?!_depth_to_(infra|fisheye))|registered|depth_to_(rgb|colou?r)")
+_RECTIFIED = re.compile(r"[/_]rect(ified)?(_[^/]*)?$|[/_]rect/|[/_]rectified[/_]")
+_RAW = re.compile(r"[/_]raw(_[^/]*)?$")
 _DEPTH = re.compile(r"/(aligned_)?depth(\b|_to_|_registered|_image)")
 _NO_DEPTH = re.compile(r"(\b|_)(ir|infra\w*|confidence|disparity|thermal|amplitude|label\w*)(\b|_)")
 _SECOND_BEST = re.compile(r"right|(\b|_)(ir|infra\w*|fisheye\w*|depth)(\b|_)")
@@ -35,6 +38,7 @@ class Stream:
     size: Size = (0, 0)
     wide: bool = False
     coloured: bool = False
+    eight_bit: bool = True
     fault: str | None = None
 
     @property
@@ -46,6 +50,16 @@ class Stream:
     def named_aligned(self) -> bool:
         """Whether the topic's name says that it is aligned to colour."""
         return bool(_ALIGNED.search(self.topic.lower().replace("unaligned", "")))
+
+    @property
+    def named_rectified(self) -> bool:
+        """Whether the picture's name says so; a robot's name, before it, says nothing."""
+        return bool(_RECTIFIED.search(f"/{self.image_topic.lower()}"))
+
+    @property
+    def named_raw(self) -> bool:
+        """Whether the picture's name says that it is as the sensor gave it."""
+        return bool(_RAW.search(f"/{self.image_topic.lower()}"))
 
 
 def choose_streams(
@@ -94,8 +108,9 @@ def _probe(bag: Bag, topic: str) -> Stream:
             try:
                 image = message.decode(name)
                 pixels = decode_message(image, name)
-                frame_id = image.header.frame_id.strip("/")
-                shown = frame_id, size_of(pixels), could_be_depth(pixels), pixels.ndim == 3
+                frame_id = frame_name(image.header.frame_id)
+                layout = could_be_depth(pixels), pixels.ndim == 3, pixels.itemsize == 1
+                shown = frame_id, size_of(pixels), *layout
             except InputError as error:
                 fault = str(error)
     if not stamps:
@@ -145,6 +160,6 @@ def _pair_rank(pair: tuple[Stream, Stream]) -> tuple[int, ...]:
         colour.frame_id == depth.frame_id,
         depth.named_aligned,
         "depth" in depth.topic.lower(),
-        ("rect" in colour.topic) + ("rect" in depth.topic),
+        colour.named_rectified + depth.named_rectified,
         raw + ("compressed" not in depth.topic),
     )
