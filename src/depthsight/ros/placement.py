@@ -38,14 +38,15 @@ class Placement:
             level_from_camera = self.tree.lookup(frame, camera, stamp_ns)
             if level_from_camera is None:
                 continue
-            if _coincide(level_from_camera):
+            up: Array = level_from_camera[2, :3]
+            is_own = _coincide(level_from_camera)
+            if self._is_optical is None and (not is_own or "base_" in frame):
+                self._is_optical = not _could_be_housing(up)
+            if is_own:
                 # Visual odometry starts wherever the camera is held, and a base that was never
                 # measured is the camera itself. Neither knows of gravity, now or later.
                 self._own_frames.add(frame)
                 continue
-            up: Array = level_from_camera[2, :3]
-            if self._is_optical is None:
-                self._is_optical = not _could_be_housing(up)
             return up if self._is_optical or _named_optical(camera) else None
         return None
 

@@ -117,6 +117,14 @@ def test_images_that_name_the_housing_need_an_optical_frame_on_it(view, tmp_path
     assert frame.frame_id == "rgbd_optical"
 
 
+def test_a_housing_on_the_base_itself_gives_no_pose(view, tmp_path):
+    with recording(tmp_path, "db3") as bag:
+        bag.link("base_link", "rgbd", (0.05, 0, 0.05))
+        shoot(bag, view, frame_id="rgbd")
+    with pytest.raises(ds.InputError, match="like a housing"):
+        next(ds.read_frames(bag.path, world="base_link"))
+
+
 @pytest.mark.parametrize("roll", [0, 90, 180])
 def test_an_optical_frame_need_not_be_called_so(roll, view, tmp_path):
     turn = Rotation.from_quat(pitched(20)) * Rotation.from_quat(OPTICAL)
