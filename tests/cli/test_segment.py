@@ -11,6 +11,7 @@ import yaml
 from PIL import Image
 from rooms import render
 
+from depthsight.geometry.points import rays
 from depthsight.viz.palette import palette
 
 
@@ -68,7 +69,7 @@ def test_what_cannot_be_measured_is_null_with_a_reason(segment, pair, arguments,
     [record] = run.records
     assert run.status == 0
     assert reason in record["notes"][0] and reason in run.stderr
-    assert record["floor"] == {"seen": False, "camera_height_m": None, "up": None}
+    assert record["floor"] == {"seen": False, "camera_height_m": None, "up": None, "source": None}
     assert all(x["size"] is x["position"] is x["elevation"] is None for x in record["objects"])
     assert set(record["files"]) == {"labels", "overlay", "summary"}
     assert len(list(Path("out").iterdir())) == 4  # nothing measured is left from the first run
@@ -80,7 +81,12 @@ def test_a_fixed_mount_gives_heights_where_no_floor_shows(segment, frames, pair)
     [record] = segment(*pair, "--json").records
     assert "floor is not seen" in record["notes"][0] and "height" not in record["files"]
     [record] = segment(*pair, "--json", "--camera-height", 1.5, "--up", "0,-2,0").records
-    assert record["floor"] == {"seen": False, "camera_height_m": 1.5, "up": [0, -1, 0]}
+    assert record["floor"] == {
+        "seen": False,
+        "camera_height_m": 1.5,
+        "up": [0, -1, 0],
+        "source": "mount",
+    }
     assert np.load(record["files"]["height"]) == pytest.approx(wall.height, abs=0.003)
 
 
@@ -94,6 +100,27 @@ def test_the_grid_takes_the_robots_height(segment, frames, pair):
         assert image == Path(files["grid_image"])
         blocked.append(np.count_nonzero(cv2.imread(str(image), 0) == 0))
     assert blocked[0] == 0 and blocked[1] > 50
+
+
+def test_the_grid_takes_a_step_height_a_resolution_and_a_reach(segment, pair):
+    blocked = []
+    for step in (0.1, 0.6):
+        options = "--grid", "--step-height", step, "--resolution", 0.1, "--reach", 3
+        files = segment(*pair, "--json", *options).records[0]["files"]
+        shades = cv2.imread(files["grid_image"], 0)
+        assert shades.shape == (60, 60)
+        assert yaml.safe_load(Path(files["grid"]).read_text())["resolution"] == 0.1
+        blocked.append(np.count_nonzero(shades[25:35, 45:56] == 0))  # around the box
+    assert blocked[0] > 5 and blocked[1] == 0
+
+
+def test_ray_lengths_give_the_heights_of_their_depth(segment, pair):
+    room = painted.room()
+    x, y = rays(room.frame.camera, painted.SIZE)
+    lengths = room.frame.depth * np.sqrt(1 + x**2 + y**2)
+    cv2.imwrite(str(pair[1]), np.rint(lengths * 1000).astype(np.uint16))
+    [record] = segment(*pair, "--json", "--depth-kind", "ray").records
+    assert np.load(record["files"]["height"]) == pytest.approx(room.height, abs=0.02)
 
 
 def test_a_window_model_also_draws_the_papers_figure(segment, pair, monkeypatch):
@@ -146,6 +173,11 @@ def test_someone_elses_file_is_never_replaced(segment, pair, overwrite):
         ("frames --model gone", "no such model"),
         ("frames --gallery gone", "no such gallery"),
         ("frames --robot-height 1", "add --grid"),
+        ("frames --reach 3", "--reach only shapes"),
+        ("frames --grid --robot-height 150", "--robot-height is 150"),
+        ("frames --grid --step-height 2", "not above the step height"),
+        ("frames --grid --resolution 0.0001", "cells wide"),
+        ("frames --depth-kind disparity", "ray"),
         ("frames --out frames/intrinsics.txt", "give --out a folder"),
         ("frames --out frames/rgb", "holds the input pictures"),
         ("frames --mcap run.bag", "ends in .mcap"),

@@ -126,6 +126,14 @@ def test_nothing_is_overwritten_unasked(tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {"notes.txt", "network.onnx", "card.json"}
 
 
+def test_an_export_that_is_cut_short_loses_nothing_and_blocks_nothing(tmp_path, full_disk):
+    (tmp_path / ".partial-0.onnx").write_text("of a killed export")
+    before = {path: path.read_bytes() for path in export_model("paper", tmp_path)}
+    with pytest.raises(OSError, match=r"network\.onnx"), full_disk(100_000):
+        export_model("paper-cw", tmp_path, overwrite=True)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
 def test_a_model_folder_is_never_a_target_and_a_damaged_one_is_named(tmp_path):
     model = shutil.copytree(find_model("paper"), tmp_path / "model")
     with pytest.raises(ds.InputError, match="trained model"):

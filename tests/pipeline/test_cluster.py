@@ -9,9 +9,11 @@ from pathlib import Path
 import painted
 import pytest
 
-from depthsight.errors import ModelError
+from depthsight.errors import InputError, ModelError
 from depthsight.pipeline import cluster
+from depthsight.pipeline.job import Job
 from depthsight.pipeline.settings import Settings
+from depthsight.pipeline.stages import Stages
 
 LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
 
@@ -83,7 +85,28 @@ def test_a_cluster_gives_a_local_runs_results_though_a_worker_dies(dask, segment
     client = start(*sources, "--cluster", address)
     client.stdout.readline()
     scheduler.kill()
-    assert "scheduler was lost" in client.communicate(timeout=120)[1] and client.returncode == 2
+    said = client.communicate(timeout=120)[1]
+    assert "scheduler was lost" in said and client.returncode == 2
+    assert all(line.startswith("error: ") for line in said.splitlines()), said
+
+
+@pytest.mark.parametrize("lost_at", [1, 2])
+def test_a_scheduler_that_is_lost_between_two_frames_is_named(model, monkeypatch, lost_at):
+    from distributed import LocalCluster
+
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 1)
+    monkeypatch.setattr(cluster, "_RECOUNT", 2)
+    local = LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0")
+
+    def jobs():
+        for number in range(30):
+            if number == lost_at:
+                local.close()
+            yield Job(str(number))
+
+    stages = Stages(Settings("model"))
+    with local, pytest.raises(InputError, match="scheduler was lost"):
+        list(cluster.on_cluster(local.scheduler_address, print, stages, jobs()))
 
 
 def test_a_worker_with_another_model_is_refused(model):

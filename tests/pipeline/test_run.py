@@ -12,7 +12,7 @@ import pytest
 
 from depthsight.errors import InputError
 from depthsight.frame import Frame
-from depthsight.pipeline import results, stages
+from depthsight.pipeline import stages
 
 ALL = ["0000", "0001", "0002", "0003"]
 
@@ -150,22 +150,6 @@ def test_lost_or_damaged_results_are_made_again(segment, frames, contents):
     Path("out/0003.depthsight.json").unlink()
     run = segment(frames)
     assert (run.status, run.computed, contents("out")) == (0, ALL, whole)
-
-
-def test_a_run_that_dies_inside_a_frame_leaves_nothing_to_trust(segment, pair, monkeypatch):
-    segment(*pair)
-    whole_file = results.whole_file
-
-    def full_disk(path):
-        if path.name.endswith("overlay.jpg"):
-            raise OSError("No space left on device")
-        return whole_file(path)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(results, "whole_file", full_disk)
-        run = segment(*pair, "--camera-height", 2)
-    assert run.status == 2 and "No space left" in run.stderr
-    assert segment(*pair).computed == ["0000"]
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])

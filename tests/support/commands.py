@@ -2,8 +2,10 @@
 
 import json
 import os
+import resource
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -88,3 +90,19 @@ def contents():
         return {x.relative_to(folder): x.read_bytes() for x in files if x.suffix != ".json"}
 
     return read
+
+
+@pytest.fixture
+def full_disk():
+    """A block in which no file can grow past a size. The error names no file, as a full disk's."""
+
+    @contextmanager
+    def limited(size):
+        before = resource.getrlimit(resource.RLIMIT_FSIZE)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+        try:
+            yield
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+    return limited

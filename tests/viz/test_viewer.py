@@ -2,6 +2,7 @@ import os
 import signal
 import sys
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 import painted
@@ -111,3 +112,11 @@ def test_a_window_that_cannot_open_is_one_message(segment, frames, monkeypatch):
     monkeypatch.setattr(viewer, "window_command", lambda _: failing)
     run = segment(frames, "--view")
     assert run.status == 2 and "no graphics" in run.stderr and "--rrd" in run.stderr
+
+
+def test_a_full_disk_is_named_and_leaves_the_old_view(segment, frames, full_disk):
+    Path("run.rrd").write_text("old")
+    with full_disk(100_000):
+        run = segment(frames, "--labels-only", "--rrd", "run.rrd", "--overwrite")
+    assert run.status == 2 and "error: run.rrd: " in run.stderr
+    assert Path("run.rrd").read_text() == "old" and not list(Path().glob(".partial*"))

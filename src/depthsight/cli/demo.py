@@ -10,6 +10,7 @@ from depthsight.cli import options
 
 def demo(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the files go.")] = Path("out"),
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace edited files.")] = False,
     model: options.ModelOption = "fast",
     classes: options.ClassesOption = None,
     device: options.DeviceOption = "cpu",
@@ -30,5 +31,7 @@ def demo(
     settings = Settings(model, classes, device, threads, backbone, outputs=outputs)
     frame = motorcycle()
     report = Report(as_json=as_json, in_full=True)
-    report.follow(run_live([Job(frame.name, pending=frame)], Stages(settings), Destination(out)))
+    report.follow(
+        run_live([Job(frame.name, pending=frame)], Stages(settings), Destination(out, overwrite))
+    )
     raise typer.Exit(report.finish())

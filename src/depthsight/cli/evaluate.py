@@ -38,6 +38,7 @@ def evaluate(
     ] = None,
     camera: options.CameraOption = None,
     depth_unit: options.DepthUnitOption = None,
+    depth_kind: options.DepthKindOption = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the plots go.")] = Path("out"),
     precision: Annotated[
         str | None, typer.Option(metavar="float32", help="Run in float32, without int8.")
@@ -52,7 +53,9 @@ def evaluate(
     from depthsight.evaluation import report, segmentation
     from depthsight.model.loading import load
 
-    data = open_dataset(dataset, classes, camera=camera, depth_unit=depth_unit)
+    data = open_dataset(
+        dataset, classes, camera=camera, depth_unit=depth_unit, depth_kind=depth_kind
+    )
     loaded = load(
         model,
         classes=classes,

@@ -1,5 +1,6 @@
 """The `depthsight` command."""
 
+import errno
 import os
 import sys
 
@@ -30,5 +31,12 @@ def main() -> None:
     try:
         app(prog_name="depthsight")
     except (DepthsightError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {_message(error)}", file=sys.stderr)
         sys.exit(2)
+
+
+def _message(error: Exception) -> str:
+    if not isinstance(error, OSError) or error.filename is None:
+        return str(error)
+    remedy = "; make room, and run the command again" if error.errno == errno.ENOSPC else ""
+    return f"{error.filename}: {error.strerror}{remedy}."

@@ -40,6 +40,7 @@ class ViewRequest:
     mask: Path | None
     box: str | None
     crop: bool
+    depth_kind: str | None = None
 
     def read(self, model: str, backbone: Path | None, threads: int | None) -> ObjectView:
         """A whole frame goes through the model, which finds its objects and checks its unit."""
@@ -62,11 +63,22 @@ class ViewRequest:
             size = size_of(read_colour(self.rgb))
             if self.crop or is_crop(size):
                 return self._read_crop(size), None
-        frame = read_frame(self.rgb, self.depth, self.camera, depth_unit=self.depth_unit)
+        frame = read_frame(
+            self.rgb,
+            self.depth,
+            self.camera,
+            depth_unit=self.depth_unit,
+            depth_kind=self.depth_kind,
+        )
         return frame, self.camera
 
     def _read_crop(self, size: Size) -> Frame:
         """A crop has its camera's focal lengths, and size hardly depends on where it was cut."""
+        if self.depth_kind not in (None, "z"):
+            raise InputError(
+                f"{self.rgb}: a crop does not say where its rays point; give the whole frame with "
+                "--box, or a crop of z depth without --depth-kind."
+            )
         rig = choose_rig(load_calibration(self.camera), size, None, self.rgb)
         frame = read_frame(self.rgb, self.depth, depth_unit=self.depth_unit or rig.depth_scale)
         if rig.colour is None:

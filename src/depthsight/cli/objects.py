@@ -40,6 +40,7 @@ def enrol(
     crop: Crop = False,
     camera: options.CameraOption = None,
     depth_unit: options.DepthUnitOption = None,
+    depth_kind: options.DepthKindOption = None,
     model: options.ModelOption = "fast",
     backbone: options.BackboneOption = None,
     threads: options.ThreadsOption = None,
@@ -48,7 +49,7 @@ def enrol(
     """Add a view of an object to a gallery: by default, the object nearest the middle."""
     from depthsight.cli.object_view import ViewRequest
 
-    view = ViewRequest(rgb, depth, camera, depth_unit, mask, box, crop).read(
+    view = ViewRequest(rgb, depth, camera, depth_unit, mask, box, crop, depth_kind).read(
         model, backbone, threads
     )
     gallery = _open(folder, create=True, backbone=backbone, threads=threads)
@@ -70,6 +71,7 @@ def recognise(
     crop: Crop = False,
     camera: options.CameraOption = None,
     depth_unit: options.DepthUnitOption = None,
+    depth_kind: options.DepthKindOption = None,
     model: options.ModelOption = "fast",
     backbone: options.BackboneOption = None,
     threads: options.ThreadsOption = None,
@@ -79,7 +81,7 @@ def recognise(
     from depthsight.cli.object_view import ViewRequest
 
     gallery = _open(folder, backbone=backbone, threads=threads)
-    view = ViewRequest(rgb, depth, camera, depth_unit, mask, box, crop).read(
+    view = ViewRequest(rgb, depth, camera, depth_unit, mask, box, crop, depth_kind).read(
         model, backbone, threads
     )
     match = gallery.recognise(view.source, view.mask, view.box)

@@ -47,6 +47,12 @@ DepthUnitOption = Annotated[
         help="mm, cm, m, tum, sun3d, kinect-raw, or a number of units a metre.",
     ),
 ]
+DepthKindOption = Annotated[
+    str | None,
+    typer.Option(
+        "--depth-kind", metavar="z|ray", help="ray: depth is the distance along each pixel's ray."
+    ),
+]
 JsonOption = Annotated[
     bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")
 ]

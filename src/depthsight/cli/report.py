@@ -12,6 +12,8 @@ from depthsight.io.writers.record import DepthRecord, FloorRecord, FrameRecord, 
 from depthsight.pipeline.job import Job
 
 _MOST_LISTED = 8
+_MOST_NOTES = 6
+_UNSEEN: dict[str | None, str] = {"mount": "from the mount", "carried": "from an earlier frame"}
 
 
 def say(text: str) -> None:
@@ -24,7 +26,8 @@ class Report:
 
     def __init__(self, *, as_json: bool, in_full: bool = False, each_frame: bool = False) -> None:
         self.as_json, self.in_full, self.each_frame = as_json, in_full, each_frame
-        self.done = self.resumed = self.failed = 0
+        self.done = self.resumed = self.skipped = self.dropped = self.errors = 0
+        self.is_count_short = False
         self.notes: Counter[str] = Counter()
         self._start = time.perf_counter()
 
@@ -36,22 +39,33 @@ class Report:
                 self._add(job)
                 advance()
 
+    def interrupt(self, where: object) -> None:
+        """Sum up a run that was stopped."""
+        say(f"{self._total(where)}\nInterrupted. The same command goes on from here.")
+
     def finish(self, where: object = None) -> int:
         """Sum up, and return the exit status."""
-        if self.done + self.failed == 0:
+        if self.done + self.errors == 0:
             raise InputError("No frame was found; check the input and the topic options.")
-        for note, count in self.notes.items():
+        for note, count in self.notes.most_common(_MOST_NOTES):
             frames = "" if self.in_full else f" ({count} of {self.done} frames)"
             say(f"note{frames}: {note}")
-        if not self.in_full and self.done + self.failed > min(self.failed, 1):
+        if not self.in_full and self.done + self.skipped + self.dropped:
             print(self._total(where), file=sys.stderr if self.as_json else sys.stdout)
-        return 2 if self.failed else 0
+        return 2 if self.errors else 0
 
     def _add(self, job: Job) -> None:
+        if job.left_out is not None and not job.left_out.is_fault:
+            self.dropped += job.left_out.count
+            say(f"note: {job.left_out}")
+            return
         if job.record is None:
-            self.failed += 1
+            count = job.left_out.count if job.left_out else int(job.pending is not None)
+            self.errors += 1
+            self.skipped += count
+            self.is_count_short |= count == 0
             named = job.pending is None or self.in_full or str(job.error).startswith(job.title)
-            say(f"error: {'' if named else f'{job.title}: '}{job.error}")
+            say(f"error: {'' if named else f'{job.title}: '}{job.left_out or job.error}")
             return
         self.done += 1
         self.resumed += job.resumed
@@ -64,15 +78,20 @@ class Report:
             print(_in_brief(job.record), flush=True)
 
     def _total(self, where: object) -> str:
-        rate = (self.done - self.resumed) / (time.perf_counter() - self._start)
-        parts = [f"{self.done} frame{'s' * (self.done != 1)}" + (f" in {where}" if where else "")]
+        read = self.done + self.skipped + self.dropped
+        written = f"{self.done} written to {where}" if where else f"{self.done} labelled"
         if self.resumed:
-            parts.append(f"{self.resumed} kept from an earlier run")
-        if self.done > self.resumed:
-            parts.append(f"{rate:.1f} a second")
-        if self.failed:
-            parts.append(f"{self.failed} skipped for the errors above")
-        return "; ".join(parts) + "."
+            written += f" ({self.resumed} kept from an earlier run)"
+        causes = {
+            f"{self.skipped} skipped for the errors above": self.skipped,
+            f"{self.dropped} for the notes above": self.dropped,
+            "an unknown number more for the errors above": self.is_count_short,
+        }
+        why = ", ".join(cause for cause, applies in causes.items() if applies)
+        text = f"{read} frame{'s' * (read != 1)} read: {written}, {read - self.done} left out"
+        text += f" ({why})" if why else ""
+        rate = (self.done - self.resumed) / (time.perf_counter() - self._start)
+        return f"{text}; {rate:.1f} a second." if rate else f"{text}."
 
 
 @contextmanager
@@ -127,7 +146,7 @@ def _depth(depth: DepthRecord) -> str:
 
 
 def _floor(floor: FloorRecord) -> str:
-    seen = "seen" if floor["seen"] else "not seen"
+    seen = "seen" if floor["seen"] else _UNSEEN.get(floor["source"], "not seen")
     height = floor["camera_height_m"]
     return seen if height is None else f"{seen}, {height:.2f} m under the camera"
 

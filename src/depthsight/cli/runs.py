@@ -49,7 +49,7 @@ def segment_files(
         with closing(jobs):
             report.follow(jobs)
     except KeyboardInterrupt:
-        say("Interrupted. The same command goes on from here.")
+        report.interrupt(destination.out)
         return _INTERRUPTED
     return report.finish(destination.out)
 

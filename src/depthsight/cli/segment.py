@@ -27,6 +27,7 @@ def segment(
     inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help=_INPUTS)],
     camera: options.CameraOption = None,
     depth_unit: options.DepthUnitOption = None,
+    depth_kind: options.DepthKindOption = None,
     camera_height: Annotated[float | None, _value("M", "Of a fixed mount, in metres.")] = None,
     up: Annotated[str | None, _value("x,y,z", "Of a fixed mount; 0,-1,0 is level.")] = None,
     color_topic: Annotated[str | None, _value("TOPIC", "A recording's colour stream.")] = None,
@@ -42,11 +43,14 @@ def segment(
     ply: Annotated[bool, _flag("--ply", "Write a labelled point cloud.")] = False,
     grid: Annotated[bool, _flag("--grid", "Write an occupancy map for Nav2.")] = False,
     robot_height: Annotated[float | None, _value("M", "Lower things block the map.")] = None,
+    step_height: Annotated[float | None, _value("M", "The robot drives over less.")] = None,
+    resolution: Annotated[float | None, _value("M", "The side of the map's cells.")] = None,
+    reach: Annotated[float | None, _value("M", "From the camera to the map's edges.")] = None,
     mcap: Annotated[Path | None, _value("FILE", "Write a ROS 2 recording.")] = None,
     view: Annotated[bool, _flag("--view", "Show the run in a Rerun window.")] = False,
     rrd: Annotated[Path | None, _value("FILE", "Save what --view shows, for later.")] = None,
     overwrite: Annotated[
-        bool, _flag("--overwrite", "Redo finished frames; replace --mcap and --rrd.")
+        bool, _flag("--overwrite", "Replace earlier results, even if edited or of other input.")
     ] = False,
     cluster: Annotated[str | None, _value("ADDRESS", "Run on this Dask scheduler.")] = None,
     device: options.DeviceOption = "cpu",
@@ -59,10 +63,13 @@ def segment(
     from depthsight.pipeline.sinks import Destination
     from depthsight.pipeline.sources import Reading, Sources
 
-    if robot_height is not None and not grid:
-        raise InputError("--robot-height only shapes the map; add --grid.")
+    lengths = {"robot_height": robot_height, "step_height": step_height}
+    lengths |= {"resolution": resolution, "reach": reach}
+    given = tuple((name, metres) for name, metres in lengths.items() if metres is not None)
+    if given and not grid:
+        raise InputError(f"--{given[0][0].replace('_', '-')} only shapes the map; add --grid.")
     sources = Sources(
-        tuple(map(Path, inputs)), Reading(camera, depth_unit, color_topic, depth_topic)
+        tuple(map(Path, inputs)), Reading(camera, depth_unit, color_topic, depth_topic, depth_kind)
     )
     live = runs.is_live(inputs)
     summary = summary or (sources.is_one_frame and not live and not labels_only)
@@ -88,13 +95,13 @@ def segment(
         None if up is None else options.numbers(up, "--up", 3, _UP),
         outputs=tuple(kind for kind in wanted if wanted[kind] and out is not None),
         objects=not labels_only or any([as_json, gallery, summary, mcap, view, rrd]),
-        robot_height=robot_height,
+        grid=given,
     )
     destination = Destination(out, overwrite, mcap, rrd, view)
     if live and (cluster is not None or sources.reading != Reading()):
         raise InputError(
             f"{inputs[0]}: the camera states its own calibration, unit and streams, and runs "
-            "here; leave out --camera, --depth-unit, the topics and --cluster."
+            "here; leave out --camera, --depth-unit, --depth-kind, the topics and --cluster."
         )
     if live:
         status = runs.segment_live(inputs[0], settings, destination, max_frames, as_json)

@@ -1,5 +1,6 @@
 """An occupancy grid as the PGM and YAML that Nav2's map server loads."""
 
+import io
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import yaml
 from PIL import Image
 
 from depthsight.errors import InputError
-from depthsight.files import whole_file
+from depthsight.files import write_together
 from depthsight.geometry.grid import FREE, OCCUPIED, OccupancyGrid
 
 
@@ -17,11 +18,18 @@ def write_map(grid: OccupancyGrid, yaml_path: str | Path) -> tuple[Path, Path]:
     if yaml_path.suffix.lower() not in (".yaml", ".yml"):
         raise InputError(f"{yaml_path}: a map is named by its YAML file; end the name in .yaml.")
     image_path = yaml_path.with_suffix(".pgm")
+    image, text = encode_map(grid, image_path.name)
+    write_together({image_path: image, yaml_path: text})
+    return yaml_path, image_path
+
+
+def encode_map(grid: OccupancyGrid, image_name: str) -> tuple[bytes, bytes]:
+    """The PGM, and the YAML that finds it under `image_name`."""
     shades = np.select([grid.cells == FREE, grid.cells == OCCUPIED], [254, 0], 205)
-    with whole_file(image_path) as partial:
-        Image.fromarray(shades[::-1].astype(np.uint8)).save(partial)  # the lowest y is the last row
+    image = io.BytesIO()
+    Image.fromarray(shades[::-1].astype(np.uint8)).save(image, "PPM")  # the lowest y comes last
     description = {
-        "image": image_path.name,
+        "image": image_name,
         "mode": "trinary",
         "resolution": grid.resolution,
         "origin": [*(round(value, 9) for value in grid.origin), 0.0],
@@ -30,6 +38,4 @@ def write_map(grid: OccupancyGrid, yaml_path: str | Path) -> tuple[Path, Path]:
         "free_thresh": 0.196,  # just under 1 - 205 / 255; 0.25 would load unknown cells as free
     }
     text = yaml.safe_dump(description, sort_keys=False, default_flow_style=None, allow_unicode=True)
-    with whole_file(yaml_path) as partial:
-        partial.write_text(text, "utf-8")
-    return yaml_path, image_path
+    return image.getvalue(), text.encode()

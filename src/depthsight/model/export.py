@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper
 from onnxscript import ir, optimizer
 
 from depthsight.errors import InputError, ModelError
-from depthsight.files import whole_file
+from depthsight.files import PARTIAL, write_together
 from depthsight.frame import MAX_PIXELS, Array, Size
 from depthsight.model import inputs
 from depthsight.model.backbone import PATCH
@@ -23,6 +23,7 @@ from depthsight.model.weights import ENCODER_GRAPH, HEAD_GRAPH, ModelWeights, fo
 
 FORMAT_VERSION = 1
 NETWORK_GRAPH = "network.onnx"
+_GRAPHS = (ENCODER_GRAPH, HEAD_GRAPH, NETWORK_GRAPH)
 
 Shape = tuple[int, ...]
 
@@ -65,17 +66,15 @@ def export_model(
     else:
         graphs, notes = _single_graph(folder)
     filled = {name: _filled(graph) for name, graph in graphs.items()}
-    for name in (CARD, ENCODER_GRAPH, HEAD_GRAPH, NETWORK_GRAPH):  # the card first: none is stale
-        (out / name).unlink(missing_ok=True)
-    for name, graph in filled.items():
-        with whole_file(out / name) as partial:
-            onnx.save(graph, partial)
     described = {name: _interface(graph) for name, graph in filled.items()}
     export = {"format_version": FORMAT_VERSION, "graphs": described}
     text = json.dumps(card.as_json() | {"export": export | notes}, indent=1, ensure_ascii=False)
-    with whole_file(out / CARD) as partial:
-        partial.write_text(text + "\n", "utf-8")
-    return [out / name for name in (*filled, CARD)]
+    contents = {out / name: graph.SerializeToString() for name, graph in filled.items()}
+    contents[out / CARD] = f"{text}\n".encode()
+    for path in filter(Path.is_file, out.glob(f"{PARTIAL}*")):  # of an export that was killed
+        path.unlink()
+    write_together(contents, [out / name for name in _GRAPHS if name not in filled])
+    return list(contents)
 
 
 def _check_target(out: Path, overwrite: bool) -> None:
@@ -83,7 +82,7 @@ def _check_target(out: Path, overwrite: bool) -> None:
         raise InputError(f"{out}: is a file; give a folder for the export.")
     if (out / TENSORS).exists():
         raise InputError(f"{out}: holds a trained model, which would be lost; give another folder.")
-    if out.is_dir() and any(out.iterdir()) and not overwrite:
+    if not overwrite and not all(path.name.startswith(PARTIAL) for path in out.glob("*")):
         raise InputError(f"{out}: is not empty; give another folder, or --overwrite.")
 
 

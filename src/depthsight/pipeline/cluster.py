@@ -4,9 +4,11 @@ Workers read the inputs and send back the files' content. Only the client writes
 Dask runs again after losing a worker cannot write a frame twice.
 """
 
+import logging
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
@@ -21,6 +23,7 @@ _CONNECT_SECONDS = 10
 _TASKS_A_THREAD = 4
 _LEAST_TASKS = 16
 _RECOUNT = 64  # tasks between two looks at the cluster's size
+_LOST = "The Dask scheduler was lost. Run the same command again to go on from here."
 _network = threading.Lock()
 
 
@@ -32,15 +35,15 @@ def on_cluster(
     worker = _Worker(settings, settings.model_identity(), settings.identity())
     running: deque[tuple[list[Job], Any]] = deque()
     with _connect(address) as client:
-        if not client.nthreads():
+        if not _threads(client):
             say(f"Waiting for a worker: start `dask worker {address}`.")
-        size = 1 if settings.device == "cpu" else _result(client.submit(worker.batch, pure=False))
+        size = 1 if settings.device == "cpu" else _result(_submit(client, worker.batch))
         for count, batch in enumerate(batches(jobs, size)):
             if count % _RECOUNT == 0:
-                room = max(_LEAST_TASKS, _TASKS_A_THREAD * sum(client.nthreads().values()))
+                room = max(_LEAST_TASKS, _TASKS_A_THREAD * _threads(client))
             task = None
             if any(job.open for job in batch):
-                task = client.submit(partial(worker.segment, batch), pure=False)
+                task = _submit(client, partial(worker.segment, batch))
             running.append((batch, task))
             while len(running) > room:
                 yield from _outcome(*running.popleft())
@@ -51,6 +54,8 @@ def on_cluster(
 def _connect(address: str) -> Any:
     with needs_extra("cluster", "--cluster"):
         from distributed import Client
+    for name in ("distributed", "distributed.client"):  # they log tracebacks of what they raise
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     advice = "give the address that `dask scheduler` printed, such as tcp://HOST:8786."
     if not address.strip():  # Client would start a cluster of its own
         raise InputError(f"--cluster is empty; {advice}")
@@ -58,6 +63,28 @@ def _connect(address: str) -> Any:
         return Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"{address}: no Dask scheduler answers ({error}); {advice}") from error
+
+
+@contextmanager
+def _reaching(client: Any) -> Iterator[None]:
+    from distributed.client import ClosedClientError
+
+    if client.status != "running":
+        raise InputError(_LOST)
+    try:
+        yield
+    except (OSError, ClosedClientError) as error:
+        raise InputError(_LOST) from error
+
+
+def _threads(client: Any) -> int:
+    with _reaching(client):
+        return int(sum(client.nthreads().values()))
+
+
+def _submit(client: Any, work: Callable[[], object]) -> Any:
+    with _reaching(client):
+        return client.submit(work, pure=False)
 
 
 def _outcome(batch: list[Job], task: Any) -> list[Job]:
@@ -80,9 +107,7 @@ def _result(task: Any) -> Any:
     try:
         return task.result()
     except FutureCancelledError as error:
-        raise InputError(
-            "The Dask scheduler was lost. Run the same command again to go on from here."
-        ) from error
+        raise InputError(_LOST) from error
     except ModuleNotFoundError as error:
         raise ModelError(
             f"A worker lacks {error.name}; install depthsight there, with the same extras."

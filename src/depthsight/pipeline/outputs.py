@@ -1,13 +1,13 @@
 """The files of one frame, as bytes, so that any process can make them and one writes them."""
 
 import io
-import tempfile
-from pathlib import Path
+import os
 
 import numpy as np
 
 from depthsight.io.writers.label_png import encode_labels
 from depthsight.io.writers.ply import encode_ply, labelled_points
+from depthsight.model.cache import digest
 from depthsight.pipeline.settings import Settings
 from depthsight.scene import Scene
 from depthsight.viz.palette import palette
@@ -25,6 +25,16 @@ ENDINGS = {
     "grid": "_grid.yaml",
 }
 """What follows the frame's name, for each kind of file."""
+RECEIPT = ".depthsight.json"
+
+_LONGEST_STEM = 255 - len(RECEIPT)  # bytes; no common file system takes a longer name
+
+
+def file_stem(name: str) -> str:
+    """A frame's name, or if that is too long for its files, its start and a hash of all of it."""
+    if len(encoded := os.fsencode(name)) <= _LONGEST_STEM:
+        return name
+    return f"{encoded[: _LONGEST_STEM - 13].decode(errors='ignore')}~{digest(name)[:12]}"
 
 
 def encode_outputs(scene: Scene, settings: Settings) -> dict[str, bytes]:
@@ -49,16 +59,14 @@ def encode_outputs(scene: Scene, settings: Settings) -> dict[str, bytes]:
     if "ply" in wanted and frame.depth is not None and frame.camera is not None:
         files["ply"] = encode_ply(labelled_points(frame, labels), names)
     if "grid" in wanted and scene.height is not None:
-        files |= _grid(scene, settings.robot_height)
+        files |= _grid(scene, settings)
     return files
 
 
-def _grid(scene: Scene, robot_height: float | None) -> dict[str, bytes]:
+def _grid(scene: Scene, settings: Settings) -> dict[str, bytes]:
     from depthsight.geometry.grid import occupancy_grid
-    from depthsight.io.nav2 import write_map
+    from depthsight.io.nav2 import encode_map
 
-    options = {} if robot_height is None else {"robot_height": robot_height}
-    with tempfile.TemporaryDirectory() as folder:
-        paths = {k: Path(folder, scene.frame.name + ENDINGS[k]) for k in ("grid_image", "grid")}
-        write_map(occupancy_grid(scene, **options), paths["grid"])
-        return {kind: path.read_bytes() for kind, path in paths.items()}
+    grid = occupancy_grid(scene, **dict(settings.grid))
+    image, text = encode_map(grid, file_stem(scene.frame.name) + ENDINGS["grid_image"])
+    return {"grid_image": image, "grid": text}

@@ -1,48 +1,31 @@
-"""The output folder: whole files, nobody else's replaced, and results that a rerun can trust.
+"""The output folder: whole results, none replaced unasked, and none that a rerun cannot trust.
 
-Each frame has a receipt, `NAME.depthsight.json`. It is written before the frame's files to claim
-their names, and filled in after them. So a run that is killed at any point leaves either a full
-receipt that describes the files, or one that matches nothing.
+A frame's receipt appears after its old files are gone and before its new ones come. So wherever a
+run is killed, the receipt describes every file that is there, and a missing one is made again.
 """
 
 import json
-from collections.abc import Collection, Sequence
+import zlib
+from collections.abc import Collection
 from pathlib import Path
-from typing import TypedDict
 
 from depthsight.errors import InputError
-from depthsight.files import whole_file
+from depthsight.files import write_together
 from depthsight.io.pictures.images import SUFFIXES
-from depthsight.io.writers.record import FrameRecord, Measurements
 from depthsight.pipeline.job import Job
-from depthsight.pipeline.outputs import ENDINGS
-
-FORMAT_VERSION = 1
-RECEIPT = ".depthsight.json"
-
-
-class Receipt(TypedDict, total=False):
-    """Until the frame's files are written, it has only `format_version` and `claimed`."""
-
-    format_version: int
-    record: FrameRecord
-    exact: Measurements
-    class_names: Sequence[str]
-    claimed: list[str]
-    key: str
-    bytes: dict[str, int]
+from depthsight.pipeline.outputs import ENDINGS, RECEIPT, file_stem
+from depthsight.pipeline.receipts import FORMAT_VERSION, Receipt, ReceiptRecord
+from depthsight.pipeline.settings import Settings
 
 
 class ResultFolder:
-    """Writes the `kinds` of file under `folder`. With `overwrite` it resumes nothing."""
+    """Writes each frame's files under `folder`. With `overwrite` it resumes and keeps nothing."""
 
-    def __init__(
-        self, folder: Path, kinds: Collection[str], class_names: Sequence[str], *, overwrite: bool
-    ) -> None:
+    def __init__(self, folder: Path, settings: Settings, *, overwrite: bool) -> None:
         if any(path.exists() and not path.is_dir() for path in (folder, *folder.parents)):
             raise InputError(f"{folder}: is a file, or lies in one; give --out a folder.")
-        self.folder, self.kinds, self.overwrite = folder, kinds, overwrite
-        self.class_names = class_names
+        self.folder, self.overwrite = folder, overwrite
+        self.class_names, self.options = settings.class_names(), settings.outputs_identity()
 
     def check_apart(self, inputs: Collection[Path]) -> None:
         """Refuse to write among a folder's pictures, where a rerun would take them for frames."""
@@ -51,58 +34,68 @@ class ResultFolder:
             raise InputError(f"{self.folder}: holds the input pictures; give --out another folder.")
 
     def resume(self, job: Job) -> None:
-        """Give the job the record of an earlier run, if its key and its files are the same."""
-        receipt = Receipt() if self.overwrite else self._receipt(job)
-        if receipt.get("key") != job.key or receipt.get("format_version") != FORMAT_VERSION:
+        """Give the job the record of an earlier run, if all that decides it is the same."""
+        if self.overwrite:
             return
-        paths = {kind: self._path(job, kind) for kind in receipt["bytes"]}
-        if all(p.is_file() and p.stat().st_size == receipt["bytes"][k] for k, p in paths.items()):
-            files = {kind: str(path) for kind, path in paths.items()}
-            job.record = receipt["record"] | {"frame": job.title, "files": files}
-            job.exact, job.resumed = receipt["exact"], True
+        receipt = Receipt(self._path(job, RECEIPT))
+        if not receipt.checksums_for(job) or receipt.stored["options"] != self.options:
+            return
+        record = receipt.stored["record"]
+        paths = {kind: self._path(job, ENDINGS[kind]) for kind in record["files"]}
+        if all(receipt.vouches_for(kind, path) for kind, path in paths.items()):
+            record["frame"], record["files"] = job.title, {k: str(p) for k, p in paths.items()}
+            job.record, job.exact, job.resumed = record, receipt.stored["exact"], True
 
     def save(self, job: Job) -> None:
-        """Write the job's files and list them in its record, or raise before writing any."""
+        """Write the job's files and list them in its record, or raise before writing any.
+
+        An earlier file of a kind that is not asked for now stays only if it shows the same scene.
+        """
         assert job.record is not None and job.exact is not None
-        paths = {kind: self._path(job, kind) for kind in job.files}
-        claimed = set(self._receipt(job).get("claimed", ()))
-        stale = [self._path(job, kind) for kind in self.kinds if kind not in paths]
-        stale = [path for path in stale if path.name in claimed]
-        for path in (*paths.values(), *stale):
-            refuse_input(path, job.pending.files if job.pending else (), "--out")
-        for kind, path in paths.items():
-            if path.name not in claimed and path.exists() and path.read_bytes() != job.files[kind]:
-                raise InputError(
-                    f"{path}: exists, and depthsight did not write it; move it, "
-                    "or give another --out."
-                )
-        claim = Receipt(claimed=sorted(claimed | {path.name for path in paths.values()}))
-        self._write_receipt(job, claim)
-        for path in stale:  # such as the heights of a run that had a calibration
-            path.unlink(missing_ok=True)
-        for kind, path in paths.items():
-            with whole_file(path) as partial:
-                partial.write_bytes(job.files[kind])
-        job.record["files"] = {kind: str(path) for kind, path in paths.items()}
-        sizes = {kind: len(content) for kind, content in job.files.items()}
-        result = Receipt(record=job.record, exact=job.exact, class_names=self.class_names)
-        self._write_receipt(job, result | claim | {"key": job.key, "bytes": sizes})
+        receipt = Receipt(self._path(job, RECEIPT))
+        paths = {kind: self._path(job, ending) for kind, ending in ENDINGS.items()}
+        kept = {} if self.overwrite else receipt.checksums_for(job)
+        stale = [k for k, path in paths.items() if k not in kept and receipt.claims(k, path)]
+        for kind in dict.fromkeys([*job.files, *stale]):
+            if paths[kind].exists():
+                self._check_replaceable(job, receipt, kind, paths[kind])
+        job.record["files"] = {kind: str(paths[kind]) for kind in job.files}
+        stored = ReceiptRecord(
+            format_version=FORMAT_VERSION,
+            record=job.record,
+            exact=job.exact,
+            class_names=self.class_names,
+            key=job.key,
+            options=self.options,
+            origin=job.origin,
+            checksums=kept | {kind: zlib.crc32(content) for kind, content in job.files.items()},
+        )
+        contents = {receipt.path: json.dumps(stored).encode() + b"\n"}
+        contents |= {paths[kind]: content for kind, content in job.files.items()}
+        write_together(contents, [paths[kind] for kind in stale])
         job.files = {}
 
-    def _path(self, job: Job, kind: str) -> Path:
-        return self.folder / job.folder / (job.name + ENDINGS.get(kind, RECEIPT))
+    def _check_replaceable(self, job: Job, receipt: Receipt, kind: str, path: Path) -> None:
+        refuse_input(path, job.pending.files if job.pending else (), "--out")
+        content = path.read_bytes() if path.is_file() else None
+        if content is not None and content == job.files.get(kind):
+            return
+        if content is None or not receipt.claims(kind, path):
+            raise InputError(
+                f"{path}: exists, and depthsight did not write it; move it, or give another --out."
+            )
+        if self.overwrite or not content:
+            return
+        if not receipt.vouches_for(kind, path):
+            cause = "has changed since it was written" if receipt.stored else "has a bad receipt"
+        elif not receipt.has_input_of(job):
+            cause = "is the result of another input of this name"
+        else:
+            return
+        raise InputError(f"{path}: {cause}, so it is kept; give another --out, or --overwrite.")
 
-    def _receipt(self, job: Job) -> Receipt:
-        try:
-            return Receipt(**json.loads(self._path(job, "receipt").read_bytes()))
-        except FileNotFoundError:
-            return {}
-        except (ValueError, TypeError):  # a power cut can leave it empty
-            return {"claimed": [self._path(job, kind).name for kind in self.kinds]}
-
-    def _write_receipt(self, job: Job, fields: Receipt) -> None:
-        with whole_file(self._path(job, "receipt")) as partial:
-            partial.write_text(json.dumps({"format_version": FORMAT_VERSION} | fields) + "\n")
+    def _path(self, job: Job, ending: str) -> Path:
+        return self.folder / job.folder / (file_stem(job.name) + ending)
 
 
 def refuse_input(output: Path, inputs: Collection[Path], option: str) -> None:

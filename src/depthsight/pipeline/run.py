@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing
-from itertools import islice
 
 from depthsight.errors import InputError
 from depthsight.pipeline.cluster import on_cluster
@@ -34,7 +33,7 @@ def run_files(
         raise InputError("--mcap keeps one recording's clock; give it one input at a time.")
     sources = sources if cluster is None else sources.absolute()
     store = _store(stages, destination)
-    jobs: Iterator[Job] = islice(sources.jobs(stages.settings.identity()), limit)
+    jobs = _first(sources.jobs(stages.settings.identity()), limit)
     if store is not None:
         jobs = _resumed(jobs, store, keep_apart=not sources.is_one_frame)
     with ExitStack() as stack:
@@ -64,10 +63,16 @@ def run_live(jobs: Iterable[Job], stages: Stages, destination: Destination) -> G
 def _store(stages: Stages, destination: Destination) -> ResultFolder | None:
     if destination.out is None:
         return None
-    kinds, names = stages.settings.outputs, stages.settings.class_names()
-    if "grid" in kinds:
-        kinds = (*kinds, "grid_image")
-    return ResultFolder(destination.out, kinds, names, overwrite=destination.overwrite)
+    return ResultFolder(destination.out, stages.settings, overwrite=destination.overwrite)
+
+
+def _first(jobs: Iterable[Job], limit: int | None) -> Iterator[Job]:
+    """Up to the `limit`th frame; what is left out does not count."""
+    frames = 0
+    for job in jobs:
+        yield job
+        if (frames := frames + (job.pending is not None)) == limit:
+            return
 
 
 def _resumed(jobs: Iterable[Job], store: ResultFolder, *, keep_apart: bool) -> Iterator[Job]:

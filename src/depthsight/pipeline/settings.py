@@ -4,14 +4,19 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from depthsight.errors import InputError
-from depthsight.geometry.floor import Mount
+from depthsight.frame import Frame
+from depthsight.geometry.floor import Floor, Mount
+from depthsight.io.writers.record import stored_scene
 from depthsight.model.backbone import Backbone
 from depthsight.model.cache import digest
 from depthsight.model.card import Card
 from depthsight.model.folder import find_model
 
 _MODEL_FILES = (".json", ".safetensors", ".onnx")
+_LONGEST_METRES = 100  # a greater length is meant in other units
 
 
 @dataclass(frozen=True)
@@ -21,7 +26,7 @@ class Settings:
     Attributes:
         outputs: the kinds of file to make, from `outputs.ENDINGS`.
         objects: whether to look for objects.
-        robot_height: metres under which something is an obstacle in the grid, if not the default.
+        grid: the arguments of `occupancy_grid` that were given, with their values.
     """
 
     model: str = "fast"
@@ -34,15 +39,28 @@ class Settings:
     up: tuple[float, ...] | None = None
     outputs: tuple[str, ...] = ("labels", "overlay", "height")
     objects: bool = True
-    robot_height: float | None = None
+    grid: tuple[tuple[str, float], ...] = ()
 
     def check(self) -> None:
         """Refuse what would fail for every frame."""
         Mount.checked(self.camera_height, self.up)
         self.class_names()
-        if self.robot_height is not None and not 0 < self.robot_height < 100:
-            raise InputError(f"--robot-height is {self.robot_height}; give metres, over 0.")
         self.gallery_file()
+        if self.grid:
+            self._check_grid()
+
+    def _check_grid(self) -> None:
+        from depthsight.geometry.grid import occupancy_grid
+
+        for name, metres in self.grid:
+            if not 0 < metres < _LONGEST_METRES:
+                option = name.replace("_", "-")
+                raise InputError(
+                    f"--{option} is {metres:g}; give metres, over 0 and under {_LONGEST_METRES}."
+                )
+        blank = Frame(np.zeros((1, 1, 3), np.uint8))  # the grid checks them against each other
+        scene = stored_scene(blank, np.ones((1, 1), np.uint8), ("void", "blank"), Floor(), [])
+        occupancy_grid(scene, **dict(self.grid))
 
     def class_names(self) -> tuple[str, ...]:
         """The names of the labels, without loading the model."""
@@ -72,14 +90,18 @@ class Settings:
         return digest(code_identity(), *(file for file in files if file.suffix in _MODEL_FILES))
 
     def identity(self) -> str:
-        """A name that changes with anything here that changes a result."""
+        """A name that changes with anything here that changes a frame's scene."""
         backbone = Card.read(find_model(self.model)).backbone
         weights = None
         if backbone is not None and Backbone.named_folder(self.backbone):
             weights = file_state(backbone.locate(self.backbone))
         gallery = (file := self.gallery_file()) and file_state(file)
-        options = replace(self, model="", threads=None, backbone=None, gallery=None)
+        options = self.classes, self.device, self.camera_height, self.up
         return digest(self.model_identity(), weights, gallery, options)
+
+    def outputs_identity(self) -> str:
+        """A name for what is written of a scene."""
+        return digest(self.outputs, self.objects, self.grid)
 
 
 @cache

@@ -13,6 +13,7 @@ from depthsight.pipeline.job import Job
 from depthsight.pipeline.settings import file_state
 
 _RECORDINGS = (".bag", ".db3", ".mcap")
+_DESCRIPTIONS = (".csv", ".json", ".txt", ".xml", ".yaml", ".yml")  # calibrations and lists
 _COLOUR_FOLDER = re.compile(r"(rgb|colou?r|image|img)s?", re.IGNORECASE)
 
 
@@ -24,6 +25,7 @@ class Reading:
     depth_unit: str | None = None
     color_topic: str | None = None
     depth_topic: str | None = None
+    depth_kind: str | None = None
 
 
 @dataclass(frozen=True)
@@ -76,21 +78,22 @@ class Sources:
     def jobs(self, identity: str) -> Iterator[Job]:
         """A job for each frame, and a failed one for a source that cannot be listed to its end."""
         for path, folder in self._folders():
-            failure = Job(path.name)
+            failure, names = Job(path.name), Counter[str]()
             with failure.attempt():
-                for pending in self._frames(path):
-                    if not isinstance(pending, LeftOut):
-                        yield self._job(pending, folder, identity)
-                    elif pending.is_fault:
-                        yield Job(path.name, error=str(pending))
+                for listed in self._frames(path):
+                    if isinstance(listed, LeftOut):
+                        yield Job(path.name, left_out=listed)
+                    else:
+                        yield self._job(_unique(listed, names), folder, identity)
             if failure.error is not None:
                 yield failure
 
     def _frames(self, path: Path) -> Iterator[Listed]:
         if not self.is_pair:
             return list_frames(path, **asdict(self.reading))
-        camera, unit = self.reading.camera, self.reading.depth_unit
-        return iter([pending_pair(path, self.paths[1], camera, depth_unit=unit)])
+        unit, kind = self.reading.depth_unit, self.reading.depth_kind
+        pair = path, self.paths[1], self.reading.camera
+        return iter([pending_pair(*pair, depth_unit=unit, depth_kind=kind)])
 
     def _job(self, pending: PendingFrame, folder: Path, identity: str) -> Job:
         job = Job(pending.name, folder, pending)
@@ -99,8 +102,13 @@ class Sources:
         is_file = camera is not None and Path(camera) in pending.files
         reading = replace(self.reading, camera=None) if is_file else self.reading
         # A file that is gone is the reader's to report.
-        states = [file_state(file) for file in pending.files if file.exists()]
-        job.key = digest(identity, pending.name, reading, states)
+        states = {file: file_state(file) for file in pending.files if file.exists()}
+        job.key = digest(identity, pending.name, reading, list(states.values()))
+        job.origin["files"] = [
+            digest(state, reading.color_topic, reading.depth_topic)
+            for file, state in states.items()
+            if file.suffix.lower() not in _DESCRIPTIONS
+        ]
         return job
 
     def _folders(self) -> list[tuple[Path, Path]]:
@@ -113,6 +121,14 @@ class Sources:
             if max(Counter(str(folder).casefold() for folder in folders).values()) == 1:
                 break
         return list(zip(sources.values(), folders, strict=True))
+
+
+def _unique(pending: PendingFrame, names: Counter[str]) -> PendingFrame:
+    """`a/rgb/b-1.png` and `a-b/rgb/1.png` are both `a-b-1`, so the later gets a number."""
+    names[pending.name] += 1
+    if (count := names[pending.name]) == 1:
+        return pending
+    return _unique(replace(pending, name=f"{pending.name}~{count}"), names)
 
 
 def _is_sequence(path: Path) -> bool:

@@ -1,6 +1,8 @@
 """The work on a frame: read, segment, encode. Local, live and cluster runs all call these."""
 
 import os
+import warnings
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -15,7 +17,7 @@ from depthsight.errors import InputError
 from depthsight.frame import Frame
 from depthsight.io.writers.record import Found, describe, measurements
 from depthsight.model.loading import load
-from depthsight.model.model import Model
+from depthsight.model.model import Model, MountWarning, describe_contradiction
 from depthsight.pipeline.job import Job
 from depthsight.pipeline.outputs import encode_outputs
 from depthsight.pipeline.settings import Settings
@@ -25,12 +27,14 @@ if TYPE_CHECKING:
     from depthsight.naming.gallery import Gallery
 
 _MOST_THREADS = 16
+_ROW_STEP = 4  # enough rows to tell two frames apart, at a fraction of the time
 
 
 class Stages:
     """Loads the model for the first frame that needs it, so bad input is refused sooner."""
 
     def __init__(self, settings: Settings, model: Model | None = None) -> None:
+        warnings.simplefilter("ignore", MountWarning)  # the record has it as a note
         self.settings = settings
         if model is not None:
             self.model = model
@@ -69,6 +73,7 @@ class Stages:
                 job.frame = job.pending.read()
                 if job.frame.name != job.name:
                     job.frame = replace(job.frame, name=job.name)
+                job.origin["pixels"] = _checksums(job.frame)
         return job
 
     def segment(self, jobs: Sequence[Job]) -> Sequence[Job]:
@@ -102,6 +107,8 @@ class Stages:
                 job.exact = measurements(job.scene)
                 job.record = describe(job.scene, objects=objects, named=named)
                 job.record["frame"] = job.title
+                if job.scene.floor.contradiction is not None:
+                    job.record["notes"].append(describe_contradiction(job.scene.floor))
         return job
 
     def finish(self, job: Job) -> Job:
@@ -116,3 +123,8 @@ class Stages:
         read = threaded(self.read, jobs, threads, ahead)
         segmented = chain.from_iterable(map(self.segment, batches(read, self.batch)))
         return threaded(self.encode, segmented, threads, ahead, eager=True)
+
+
+def _checksums(frame: Frame) -> list[int]:
+    pictures = [frame.rgb] if frame.depth is None else [frame.rgb, frame.depth]
+    return [zlib.crc32(picture[::_ROW_STEP].tobytes()) for picture in pictures]

@@ -32,7 +32,7 @@ class Messages:
     def __init__(self, types: Mapping[str, Any], stamp_ns: int, frame_id: str) -> None:
         self._types = types
         stamp = self.new("builtin_interfaces/Time", *divmod(stamp_ns, 10**9))
-        self.header = self.new("std_msgs/Header", stamp, frame_id)
+        self.header = self.new("std_msgs/Header", stamp, frame_id.lstrip("/"))  # tf2 has none
 
     def new(self, kind: str, /, *values: Any, **fields: Any) -> Any:
         """A message of a kind such as "std_msgs/String"."""

@@ -1,12 +1,14 @@
 """Showing a run in Rerun: colour, labels, the cloud, the floor and the objects' named boxes."""
 
 import os
+import shutil
 import socket
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -42,11 +44,37 @@ def saved_view(path: Path, class_names: Sequence[str]) -> Iterator[Show]:
 
         @cache
         def view() -> _View:  # a run without frames leaves no file
-            made = _View(rr, rr.FileSink(stack.enter_context(whole_file(path))), class_names)
+            made = _View(rr, rr.FileSink(stack.enter_context(_checked_file(path))), class_names)
             stack.callback(made.stream.disconnect)
             return made
 
         yield lambda scene: view().show(scene)
+
+
+@contextmanager
+def _checked_file(path: Path) -> Iterator[Path]:
+    """`whole_file` behind a pipe, since Rerun only logs a write that fails."""
+    with whole_file(path) as partial, ThreadPoolExecutor(1) as pool:
+        if os.name != "posix":  # a pipe has no path there
+            yield partial
+            return
+        outlet, inlet = os.pipe()
+        copied = pool.submit(_drain, outlet, partial)
+        try:
+            yield Path(f"/dev/fd/{inlet}")
+        finally:
+            os.close(inlet)
+        copied.result()
+
+
+def _drain(outlet: int, path: Path) -> None:
+    with os.fdopen(outlet, "rb") as pipe:
+        try:
+            with path.open("wb") as file:
+                shutil.copyfileobj(pipe, file)
+        finally:
+            while pipe.read1():  # or else Rerun would wait for ever
+                pass
 
 
 @contextmanager

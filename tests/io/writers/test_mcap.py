@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ from mcap_ros2.decoder import DecoderFactory
 from recordings import PERIOD, START
 from scipy.spatial.transform import Rotation
 
+from depthsight.io.writers.mcap import open_mcap
+from depthsight.io.writers.record import describe
 from depthsight.viz.palette import palette
 
 
@@ -102,3 +105,18 @@ def test_no_recording_is_replaced_unasked_and_no_input_ever(segment, bag, frames
         assert "is an input" in segment(source, "--mcap", bag, "--overwrite").stderr
     assert segment("model", "--mcap", bag, "--overwrite").status == 2  # finds no frames
     assert bag.read_bytes() == before
+
+
+def test_a_full_disk_is_named_and_leaves_the_old_recording(segment, bag, full_disk):
+    Path("a.mcap").write_text("old")
+    with full_disk(100_000):
+        run = segment(bag, "--labels-only", "--mcap", "a.mcap", "--overwrite")
+    assert run.status == 2 and "error: a.mcap: " in run.stderr
+    assert Path("a.mcap").read_text() == "old" and not list(Path().glob(".partial*"))
+
+
+def test_a_frame_id_of_ros_1_loses_its_slash(model):
+    scene = painted.load(model).segment(replace(painted.room().frame, frame_id="/eye"))
+    with open_mcap(Path("a.mcap"), palette(painted.NAMES)) as write:
+        write(scene, describe(scene))
+    assert read("a.mcap")["/tf"][0][1].transforms[0].header.frame_id == "eye"

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from depthsight.errors import needs_extra
+from depthsight.files import PARTIAL, writing
 from depthsight.frame import Array
 from depthsight.io.writers.ply import labelled_points
 from depthsight.io.writers.record import FrameRecord
@@ -28,8 +29,8 @@ def open_mcap(path: Path, colours: Array) -> Iterator[Callable[[Scene, FrameReco
         from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as hidden:
-        folder = Path(hidden, path.stem)
+    with writing(path), tempfile.TemporaryDirectory(prefix=PARTIAL, dir=path.parent) as hidden:
+        folder = Path(hidden, "run")
         writer = Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP)
         writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
         with writer:

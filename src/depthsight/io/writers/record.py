@@ -24,6 +24,7 @@ class FloorRecord(TypedDict):
     seen: bool
     camera_height_m: float | None
     up: list[float] | None
+    source: str | None
 
 
 ObjectRecord = TypedDict(
@@ -95,6 +96,7 @@ def measurements(scene: Scene) -> Measurements:
             "seen": bool(floor.seen),
             "camera_height_m": _number(floor.camera_height),
             "up": _vector(floor.up),
+            "source": floor.source,
         },
         "objects": [_object(thing, scene) for thing in scene.objects],
     }
@@ -108,7 +110,15 @@ def restore(stored: Measurements, frame: Frame, labels: Array, names: tuple[str,
         fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in thing.items()}
         del fields["class"]
         objects.append(SceneObject(**fields, box_mask=np.empty((0, 0)), frame_shape=labels.shape))
-    floor = Floor(ground["seen"], ground["camera_height_m"], None if up is None else np.array(up))
+    vector, carried = None if up is None else np.array(up), ground["source"] == "carried"
+    floor = Floor(ground["seen"], ground["camera_height_m"], vector, carried=carried)
+    return stored_scene(frame, labels, names, floor, objects)
+
+
+def stored_scene(
+    frame: Frame, labels: Array, names: tuple[str, ...], floor: Floor, objects: list[SceneObject]
+) -> Scene:
+    """A scene that has no model behind it."""
     return Scene(frame, labels, names, floor, np.empty((0, 0, len(names) - 1)), Found(objects))
 
 

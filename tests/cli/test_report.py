@@ -1,0 +1,45 @@
+from pathlib import Path
+
+import painted
+import pytest
+
+from depthsight.io.pending import LeftOut
+from depthsight.pipeline import sources
+
+
+def test_a_run_ends_with_its_counts(segment, frames):
+    assert "4 frames read: 4 written to out, 0 left out;" in segment(frames).stdout
+    (frames / "depth/0001.png").unlink()
+    run = segment(frames)
+    assert run.status == 2 and "0001.png" in run.stderr
+    assert run.stdout == (
+        "4 frames read: 3 written to out (3 kept from an earlier run), "
+        "1 left out (1 skipped for the errors above).\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("count", "is_fault", "words"),
+    [
+        (2, False, "6 frames read: 4 written to out, 2 left out (2 for the notes above)"),
+        (2, True, "6 frames read: 4 written to out, 2 left out (2 skipped for the errors above)"),
+        (0, True, "0 left out (an unknown number more for the errors above)"),
+    ],
+)
+def test_only_a_fault_of_the_source_is_an_error(
+    segment, frames, monkeypatch, count, is_fault, words
+):
+    listed = [LeftOut("tape", count, "it tore", is_fault), *sources.list_frames(frames)]
+    monkeypatch.setattr(sources, "list_frames", lambda *_, **__: listed)
+    run = segment(frames, "--json", "--max-frames", 4)
+    assert (run.status, len(run.records)) == (2 * is_fault, 4)
+    assert "it tore" in run.stderr and words in run.stderr.splitlines()[-1]
+
+
+def test_a_mount_that_the_floor_contradicts_is_reported(segment, pair, recwarn):
+    up = ",".join(map(str, painted.room().up))
+    assert segment(*pair, "--json").records[0]["floor"]["source"] == "seen"
+    run = segment(*pair, "--camera-height", 0.5, f"--up={up}")
+    assert "from the mount, 0.50 m" in run.stdout and "floor shows 1.2 m below" in run.stderr
+    assert Path("out/0000_height.npy").exists()
+    assert not [warning for warning in recwarn if "floor shows" in str(warning.message)]
