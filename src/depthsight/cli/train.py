@@ -31,6 +31,7 @@ def train(
     ] = None,
     camera: options.CameraOption = None,
     depth_unit: options.DepthUnitOption = None,
+    depth_kind: options.DepthKindOption = None,
     backbone: options.BackboneOption = None,
     device: options.DeviceOption = "cpu",
     workers: Annotated[
@@ -48,6 +49,7 @@ def train(
 
     run: dict[str, Any] = {"device": device, "overwrite": overwrite}
     reading: dict[str, Any] = {"classes": classes, "camera": camera, "depth_unit": depth_unit}
+    reading["depth_kind"] = depth_kind
     if recipe is None:
         train_own(dataset, out, start=start, steps=steps, backbone=backbone, **reading, **run)
     elif recipe in RECIPES:

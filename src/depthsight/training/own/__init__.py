@@ -56,6 +56,7 @@ def train_own(
     classes: int | None = None,
     camera: CameraSpec = None,
     depth_unit: str | float | None = None,
+    depth_kind: str | None = None,
     steps: int | None = None,
     overwrite: bool = False,
     backbone: str | Path | None = None,
@@ -66,14 +67,16 @@ def train_own(
     Calling it again after an interruption resumes, and ends with the same weights.
 
     Args:
-        classes, camera, depth_unit: as for `open_dataset`.
+        classes, camera, depth_unit, depth_kind: as for `open_dataset`.
         steps: of training; by default they grow with the number of frames.
         report: gets the notes on the data, and the validation scores.
     """
     if steps is not None and steps < 1:
         raise InputError(f"Asked for {steps} steps; give 1 or more.")
     refuse_existing(Path(out), overwrite)
-    dataset = open_dataset(dataset_path, classes, camera=camera, depth_unit=depth_unit)
+    dataset = open_dataset(
+        dataset_path, classes, camera=camera, depth_unit=depth_unit, depth_kind=depth_kind
+    )
     weights = starting_weights(start, backbone)
     teach(dataset, Path(out), weights, OwnRecipe(steps), device=device, report=report)
 

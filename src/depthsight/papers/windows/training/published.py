@@ -34,12 +34,15 @@ def train_paper(
     classes: int | None = None,
     camera: CameraSpec = None,
     depth_unit: str | float | None = None,
+    depth_kind: str | None = None,
 ) -> None:
     """Write the model of one recipe to `out`, or for "paper-table" all of them and `table.md`.
 
     By default the classes are the data's set of four if it has one, and otherwise its finest.
     """
-    opened = partial(open_dataset, dataset_path, camera=camera, depth_unit=depth_unit)
+    opened = partial(
+        open_dataset, dataset_path, camera=camera, depth_unit=depth_unit, depth_kind=depth_kind
+    )
     dataset = opened(classes)
     if classes is None and len(PUBLISHED_CLASSES) in map(len, dataset.coarser):
         dataset = opened(len(PUBLISHED_CLASSES))
