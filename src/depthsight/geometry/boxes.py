@@ -13,8 +13,10 @@ from depthsight.frame import Array
 _QUARTER = math.pi / 2
 _COARSE_YAWS = np.radians(np.arange(0, 90, 10, dtype=np.float32))
 _FINE_YAWS = np.radians(np.arange(-4, 5, 2, dtype=np.float32))
+_NEIGHBOURS = np.array([[-1], [0], [1]])
 _TRIM = 0.004  # of the points, at each end of each axis
-_SCATTER = 3.5  # deviations over which noise spreads a face
+_TOP_TRIM = 0.015  # a top has many points, and a mask's skirt climbs what stands on it
+_SCATTER = 2.8  # deviations over which noise spreads a face
 _TIGHT_POINTS = 1500
 _PLANE_GUESSES = 150
 _FACES = 3  # a box shows no more at once
@@ -90,24 +92,24 @@ def fit_upright(points: Array, scatter: Array, outline: slice = slice(None)) -> 
         outline: the samples that are enough to find the yaw.
     """
     plan = np.ascontiguousarray(points[:2, :, outline].transpose(1, 0, 2))
-    yaw: Array = np.zeros(len(plan), np.float32)
-    for turns in _COARSE_YAWS, _FINE_YAWS:
-        yaw = _best_yaw(plan, yaw, turns)
+    yaw = _best_yaw(plan[..., ::2].copy(), np.zeros(len(plan), np.float32), _COARSE_YAWS)
+    yaw = _best_yaw(plan, yaw, _FINE_YAWS)
     ordered = np.sort(_turned(points, yaw))
     last = np.maximum(np.count_nonzero(points[2] == points[2], axis=1) - 1, 0)
-    trim = (_TRIM * last).astype(np.intp)
+    trim, top_trim = (_TRIM * last).astype(np.intp), (_TOP_TRIM * last).astype(np.intp)
     # Noise scatters a face to both sides of where it is, so take the middle of the outer band.
     band = _SCATTER * np.abs(_turned(scatter[..., None], yaw))
     near = (ordered < ranked(ordered, trim)[..., None] + band).sum(2, dtype=np.int16)
     far = (ordered > ranked(ordered, last - trim)[..., None] - band).sum(2, dtype=np.int16)
     low = ranked(ordered, np.maximum(trim, near // 2))
+    far[2] = np.maximum(far[2], 2 * top_trim)
     high = np.maximum(low, ranked(ordered, np.maximum(last - np.maximum(trim, far // 2), 0)))
     return _length_first(yaw, low, high)
 
 
 def _turned(points: Array, yaw: Array) -> Array:
     cos, sin = np.cos(yaw)[:, None], np.sin(yaw)[:, None]
-    return np.stack(
+    return np.array(
         [cos * points[0] + sin * points[1], cos * points[1] - sin * points[0], points[2]]
     )
 
@@ -117,9 +119,9 @@ def _best_yaw(plan: Array, start: Array, turns: Array) -> Array:
     count, angles = len(turns), start[:, None] + np.concatenate([turns, turns + _QUARTER])
     along = np.stack([np.cos(angles), np.sin(angles)], 2) @ plan
     spans = np.fmax.reduce(along, 2) - np.fmin.reduce(along, 2)
-    outline = np.nan_to_num(spans[:, :count] + spans[:, count:])
+    outline = np.fmax(spans[:, :count] + spans[:, count:], 0)
     best = outline.argmin(1)
-    before, least, after = (ranked(outline, (best + step) % count) for step in (-1, 0, 1))
+    before, least, after = ranked(outline, (best + _NEIGHBOURS) % count)
     # Around a box's own yaw, the outline's length is shaped like a V.
     shift = (before - after) / (2 * (np.maximum(before, after) - least) + 1e-9)
     if turns is _FINE_YAWS:

@@ -25,11 +25,15 @@ _CROSSING = np.arange(-MASK_ERROR - 2, MASK_ERROR + 3, dtype=np.float32)  # outw
 _EDGE = MASK_ERROR + 2  # the index of that 0
 _CLEAR = MASK_ERROR + 1
 _BASELINE = 5  # between the points that give a normal
-_TANGENT = 3  # pixels along the outline, each way, that give its direction
+_TANGENT = np.array([-3, 0, 3], np.int32)[:, None, None]  # along the outline, for its direction
+_LARGE_MASK = 80 * 80  # its outline is traced at half size
 _STEEPEST = 14.0  # metres of depth a metre sideways; anything steeper is a jump
 _LEAST_BEND = 0.6  # the least change of that slope that counts as a hollow
 _BEND_DEVIATIONS = 3.0
-_SPREAD = (np.arange(INSIDE_SAMPLES) + 0.5) / INSIDE_SAMPLES
+_GOLDEN = (
+    math.sqrt(5) - 1
+) / 2  # shifts each sample a little, as a fixed stride falls into columns
+_SPREAD = (np.arange(INSIDE_SAMPLES) + np.arange(INSIDE_SAMPLES) * _GOLDEN % 1) / INSIDE_SAMPLES
 _AROUND = (np.arange(OUTLINE_SAMPLES) + 0.5) / OUTLINE_SAMPLES
 _CROSS = _CLEAR * np.array([[0, -1, 1, 0, 0], [0, 0, 0, -1, 1]], np.float32)[..., None, None]
 
@@ -42,6 +46,7 @@ class Samples:
         inside: spread evenly over each mask.
         is_core: which of those lie clear of the mask's edge and of jumps in depth.
         is_thin: which lie on a part that is too narrow to have a core.
+        gradient: (2, objects, samples), of inverse depth by x / z and y / z. A plane has one.
         outline: where each object's surface ends.
         ring, ring_normals, ring_ids: the surfaces just beyond `outline`, and their instance ids.
         area: (objects,) of each mask, in square metres at a depth of 1 m.
@@ -52,6 +57,7 @@ class Samples:
     inside: Array
     is_core: Array
     is_thin: Array
+    gradient: Array
     outline: Array
     ring: Array
     ring_normals: Array
@@ -72,8 +78,9 @@ class _Picture:
         height, width = self.depth.shape
         np.rint(places, out=places)
         for values, side in zip(places, (width, height), strict=True):
-            np.clip(values, 0, side - 1, out=values)
-        index = places[1].astype(np.intp) * width + places[0].astype(np.intp)
+            values.clip(0, side - 1, out=values)
+        x, y = places.astype(np.int32)
+        index = (y * width + x).astype(np.intp)
         depth = self.depth.take(index)
         depth[depth == 0] = np.nan
         return depth, self.instances.take(index)
@@ -81,7 +88,7 @@ class _Picture:
     def points(self, places: Array, depth: Array) -> Array:
         camera = self.camera
         x, y = (places[0] - camera.cx) / camera.fx, (places[1] - camera.cy) / camera.fy
-        return np.stack([x * depth, y * depth, depth])
+        return np.array([x * depth, y * depth, depth])
 
 
 def sample_objects(
@@ -100,9 +107,10 @@ def sample_objects(
     own, inverse = owners == ids, 1 / z
     bends = inverse[1::2] + inverse[2::2] - 2 * inverse[0]
     is_core = own.all(0)
-    noise = _deviation(bends[:, is_core])
+    noise = _deviation(bends[0][is_core])
     steepest = _STEEPEST * _CLEAR * pixel / camera.fx * inverse[0] + 5 * noise
     is_core &= ~(np.abs(inverse[1:] - inverse[0]) > steepest).any(0)
+    gradient = (inverse[2::2] - inverse[1::2]) * (camera.fx / (2 * _CLEAR * pixel))
     is_thin = ~(own[1] | own[2]) | ~(own[3] | own[4])
 
     outline = _surface_ends(picture, ids, edge, stride * outward, stride / camera.fx)
@@ -111,6 +119,7 @@ def sample_objects(
         picture.points(cross[:, 0], z[0]),
         is_core,
         is_thin,
+        gradient,
         outline,
         ring,
         normals,
@@ -125,41 +134,43 @@ def _inside_places(things: Sequence[SceneObject]) -> tuple[Array, Array]:
     """(2, objects, samples) x and y, and each mask's area in pixels."""
     found, layouts = [], []
     for thing in things:
-        step = max(1, math.isqrt(thing.box_mask.size // (8 * INSIDE_SAMPLES)))
+        step = max(1, math.isqrt(thing.box_mask.size // (4 * INSIDE_SAMPLES)))
         mask = thing.box_mask[::step, ::step]
         at = mask.ravel().nonzero()[0]
-        if len(at) < INSIDE_SAMPLES and step > 1:  # a thin thing in a wide box
-            step, mask = 1, thing.box_mask
+        if len(at) < INSIDE_SAMPLES // 2 and step > 1:  # a thin thing in a wide box
+            step = max(1, math.isqrt(np.count_nonzero(thing.box_mask) // (4 * INSIDE_SAMPLES)))
+            mask = thing.box_mask[::step, ::step]
+            if not mask.any():
+                step, mask = 1, thing.box_mask
             at = mask.ravel().nonzero()[0]
         found.append(at)
         layouts.append((len(at), mask.shape[1], step, *thing.box[:2]))
     count, width, step, x0, y0 = np.array(layouts).T[..., None]
-    # A fixed stride would fall into columns; steps of the golden ratio shift each sample a little.
-    jitter = (np.arange(INSIDE_SAMPLES) * (math.sqrt(5) - 1) / 2 % 1 - 0.5) / INSIDE_SAMPLES
-    chosen = count.cumsum(0) - count + ((_SPREAD + jitter) * count).astype(np.intp)
+    chosen = count.cumsum(0) - count + (_SPREAD * count).astype(np.intp)
     rows, columns = np.divmod(np.concatenate(found).take(chosen), width)
     places = np.array([x0 + step * columns, y0 + step * rows], np.float32)
     return places, (count * step**2)[:, 0].astype(np.float32)
 
 
-def _outline_places(things: Sequence[SceneObject], step: int) -> tuple[Array, Array]:
+def _outline_places(things: Sequence[SceneObject], pixel: int) -> tuple[Array, Array]:
     """(2, objects, samples) places along each mask's outer edges, and unit vectors outward."""
     traced: list[Array] = []
-    counts = []
+    layouts = []
     for thing in things:
+        step = pixel * (2 if thing.box_mask.size > _LARGE_MASK * pixel**2 else 1)
         mask = thing.box_mask[::step, ::step].view(np.uint8)
         contours = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
         contours = contours or [np.zeros((1, 1, 2), np.int32)]
         traced.extend(contours)
-        counts.append(sum(map(len, contours)))
-    path, count = np.concatenate(traced)[:, 0].T.astype(np.float32, order="C"), np.c_[counts]
-    start, along = count.cumsum(0) - count, (_AROUND * count).astype(np.intp)
-    before, edge, after = (
-        path.take(start + (along + shift) % count, 1) for shift in (-_TANGENT, 0, _TANGENT)
-    )
+        layouts.append((sum(map(len, contours)), step, *thing.box[:2]))
+    layout = np.array(layouts, np.int32).T[..., None]
+    count, (steps, *corners) = layout[0], layout[1:].astype(np.float32)
+    along = ((_AROUND * count).astype(np.int32) + _TANGENT) % count + count.cumsum(0) - count
+    path = np.concatenate(traced)[:, 0].T.astype(np.float32, order="C")
+    before, edge, after = path.take(along, 1).swapaxes(0, 1)
     x, y = after - before
-    corners = np.array([thing.box[:2] for thing in things], np.float32).T[..., None]
-    return corners + step * edge, np.stack([-y, x]) / np.sqrt(x * x + y * y + 1e-9)
+    outward = np.array([-y, x]) / np.sqrt(x * x + y * y + 1e-9)
+    return corners + steps * edge, outward
 
 
 def _deviation(bends: Array) -> float:
@@ -179,7 +190,6 @@ def _surface_ends(picture: _Picture, ids: Array, edge: Array, step: Array, angle
     # Whole steps along the steeper axis, so that no pixel is read twice.
     step = step * (np.hypot(*step) / np.maximum(np.abs(step).max(0), 1e-9))
     places = edge[:, None] + across * step[:, None]
-    exact = places.copy()
     z, owners = picture.read(places)
     inverse = 1 / z
     slopes = inverse[1:] - inverse[:-1]
@@ -187,9 +197,7 @@ def _surface_ends(picture: _Picture, ids: Array, edge: Array, step: Array, angle
     scatter = _BEND_DEVIATIONS * math.sqrt(6) * _deviation(bends[0])
     unit = angle * inverse[0]
     # Rounding to pixels moves a sample sideways, which bends a steep plane too.
-    least = (
-        scatter + _LEAST_BEND * unit + np.abs(slopes[0]) * np.any(exact[:, 1] != places[:, 1], 0)
-    )
+    least = scatter + _LEAST_BEND * unit + np.abs(slopes[0]) * step.all(0)
     stops = ~(np.abs(slopes) < _STEEPEST * unit + scatter)  # stops[i]: no step from i to i + 1
     hollow = bends > least
     stops[1:] |= hollow
@@ -200,7 +208,7 @@ def _surface_ends(picture: _Picture, ids: Array, edge: Array, step: Array, angle
     for stop in stops[:-1]:
         walking &= ~stop
         reached += walking
-    reached[walking] = _EDGE
+    reached[walking] = _EDGE - 1  # a box takes the outermost of many uncertain samples
     at = reached * reached.size + np.arange(reached.size).reshape(reached.shape)
     # Across a thin part, the walk starts in the background.
     trusted = (owners[0] == ids) & (owners[2] == ids) & (reached > 0)
@@ -210,11 +218,11 @@ def _surface_ends(picture: _Picture, ids: Array, edge: Array, step: Array, angle
 def _ring(picture: _Picture, edge: Array, step: Array) -> tuple[Array, Array, Array]:
     """Points beyond the edge, their normals (toward the camera) and their ids."""
     near = edge + _CLEAR * step
-    sideways = _BASELINE * np.stack([-step[1], step[0]])
+    sideways = _BASELINE * np.array([-step[1], step[0]])
     places = np.stack([near, near + _BASELINE * step, near + sideways], 1)
     z, owners = picture.read(places)
     points = picture.points(places, z)
     (a, b, c), (d, e, f) = points[:, 2] - points[:, 0], points[:, 1] - points[:, 0]
-    normals = np.stack([b * f - c * e, c * d - a * f, a * e - b * d])
+    normals = np.array([b * f - c * e, c * d - a * f, a * e - b * d])
     normals /= np.sqrt(np.einsum("cns,cns->ns", normals, normals)) + 1e-20
     return points[:, 0], normals, owners[0]

@@ -1,13 +1,11 @@
 """What each object stands on. Points are in level axes: right, forward and up."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 
 from depthsight.frame import Array
-from depthsight.geometry.boxes import UprightBoxes, ranked
+from depthsight.geometry.boxes import ranked
 
 NOTHING = -1
 LEVEL = 0.8  # the least upward part of a level surface's normal, as noisy as the ring's are
@@ -18,12 +16,6 @@ _THINNEST = 0.004  # metres; a thing that rises less lies flat
 _LARGER_FIRST = (
     0.02  # of two things at one height, the one a metre longer counts as this much lower
 )
-
-_HAND_HELD = 0.6  # metres
-_RIM = 0.012  # metres that a tray's rim rises over what stands in it
-_CARRYING = {"furniture", "otherfurniture", "cabinet", "table", "desk", "counter", "dresser"}
-_CARRYING |= {"bookshelf", "shelves", "shelf", "nightstand", "rack", "bench", "workbench"}
-_CARRYING |= {"cart", "trolley", "pallet", "conveyor"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,31 +96,3 @@ def _highest_level(heights: Array, tolerance: Array) -> tuple[Array, Array]:
     shared &= (count >= LEAST_CONTACTS)[:, None]
     mean = np.where(shared, heights, 0).sum(1) / np.maximum(count, 1)
     return np.where(count >= LEAST_CONTACTS, mean, np.nan).astype(np.float32), shared
-
-
-def holds_goods(is_furniture: Array, boxes: UprightBoxes, footing: Footing) -> Array:
-    """Which objects are what goods stand on or in, and not goods themselves.
-
-    The class alone cannot tell, as a carton is often called a cabinet, and nor can carrying, as
-    goods are stacked. So furniture has to be too large for a hand, or a board with a load. Anything
-    else has to hold its load below its rim, or be large and several times as long as that load.
-    """
-    length, _, height = boxes.high - boxes.low
-    is_large = np.maximum(length, height) > _HAND_HELD
-    load = np.flatnonzero(footing.owner != NOTHING)
-    carrier = footing.owner[load]
-    noise = footing.tolerance[load]
-    is_sunk = boxes.low[2, load] < boxes.high[2, carrier] - _RIM - noise
-    is_sunk &= length[carrier] > length[load]
-    is_board = is_furniture[carrier] & (height[carrier] < 0.15 * length[carrier])
-    dwarfs = (length[carrier] > _HAND_HELD) & (length[carrier] > 2.5 * length[load])
-    holds = is_furniture & (is_large | np.isnan(length))
-    holds[carrier[is_sunk | is_board | dwarfs]] = True
-    return np.asarray(holds)
-
-
-@lru_cache(maxsize=8)
-def furniture_classes(class_names: Sequence[str]) -> Array:
-    """By class id, whether goods are put on it. Case, separators and a plural do not matter."""
-    words = ["".join(filter(str.isalpha, name.casefold())) for name in class_names]
-    return np.array([word in _CARRYING or word.removesuffix("s") in _CARRYING for word in words])
