@@ -27,7 +27,7 @@ def demo(
     from depthsight.pipeline.sinks import Destination
     from depthsight.pipeline.stages import Stages
 
-    outputs = ("labels", "overlay", "height", "summary", "figure")
+    outputs = ("labels", "overlay", "height", "instances", "objects", "summary", "figure")
     settings = Settings(model, classes, device, threads, backbone, outputs=outputs)
     frame = motorcycle()
     report = Report(as_json=as_json, in_full=True)

@@ -119,9 +119,9 @@ def _in_full(record: FrameRecord) -> str:
         ("classes", ", ".join(shares)),
     ]
     if (objects := record["objects"]) is not None:
-        objects = sorted(objects, key=lambda thing: thing["name"] is None)
-        rows.append(("objects", str(len(objects))))
-        rows += [("", _object(thing)) for thing in objects[:_MOST_LISTED]]
+        listed = sorted(enumerate(objects, 1), key=lambda x: (x[1]["is_support"], not x[1]["name"]))
+        rows.append(("objects", _how_many(objects)))
+        rows += [("", f"{number:>2} {_object(thing)}") for number, thing in listed[:_MOST_LISTED]]
         if len(objects) > _MOST_LISTED:
             rows.append(("", "... (--json lists them all)"))
     if record["counts"] is not None:
@@ -133,7 +133,7 @@ def _in_full(record: FrameRecord) -> str:
 def _in_brief(record: FrameRecord) -> str:
     parts = [f"floor {_floor(record['floor'])}"]
     if record["objects"] is not None:
-        parts.append(f"{len(record['objects'])} objects")
+        parts.append(f"objects: {_how_many(record['objects'])}")
     if record["counts"] is not None:
         parts.append(_counts(record))
     return printable(f"{record['frame']}: {'; '.join(parts)}")
@@ -157,7 +157,15 @@ def _object(thing: ObjectRecord) -> str:
         text += ", {:.2f} x {:.2f} x {:.2f} m".format(*thing["size"])
     if thing["position"] is not None:
         text += f", {thing['position'][2]:.2f} m ahead"
+    if (base := thing["rests_on"]) is not None:
+        text += f", on {'the floor' if isinstance(base, str) else base + 1}"
     return text
+
+
+def _how_many(objects: list[ObjectRecord]) -> str:
+    supports = sum(thing["is_support"] for thing in objects)
+    under = f", and {supports} that they stand on" if supports else ""
+    return f"{len(objects) - supports}{under}"
 
 
 def _counts(record: FrameRecord) -> str:

@@ -1,17 +1,21 @@
 """`depthsight segment`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from depthsight.cli import options
 from depthsight.errors import InputError
 
+if TYPE_CHECKING:
+    from depthsight.pipeline.region import Region
+
 _INPUTS = (
     "A colour file and its depth file; a colour file alone; a .pcd cloud; folders of pairs; "
     "recordings (.bag, .db3, .mcap); or `realsense`, for a live camera."
 )
+_BOX = "x0,y0,z0,x1,y1,z1 in metres, in the camera's frame, or after FRAME: in a recording's"
 _UP = "the up direction as three numbers, such as 0,-1,0"
 
 
@@ -28,7 +32,9 @@ def segment(
     camera: options.CameraOption = None,
     depth_unit: options.DepthUnitOption = None,
     depth_kind: options.DepthKindOption = None,
-    camera_height: Annotated[float | None, _value("M", "Of a fixed mount, in metres.")] = None,
+    camera_height: Annotated[
+        float | None, _value("M", "Of a fixed mount; a seen floor refines it.")
+    ] = None,
     up: Annotated[str | None, _value("x,y,z", "Of a fixed mount; 0,-1,0 is level.")] = None,
     color_topic: Annotated[str | None, _value("TOPIC", "A recording's colour stream.")] = None,
     depth_topic: Annotated[str | None, _value("TOPIC", "A recording's depth stream.")] = None,
@@ -36,10 +42,13 @@ def segment(
     model: options.ModelOption = "fast",
     classes: options.ClassesOption = None,
     gallery: Annotated[Path | None, _value("DIR", "Name the objects, and count them.")] = None,
+    within: Annotated[str | None, _value("BOX", f"Keep only the objects inside {_BOX}.")] = None,
+    tight_boxes: Annotated[bool, _flag("--tight-boxes", "Also fit boxes that may lean.")] = False,
     out: Annotated[Path | None, _value("DIR", "Where the files go. Default: out.")] = None,
     as_json: options.JsonOption = False,
     labels_only: Annotated[bool, _flag("--labels-only", "No overlay and no heights.")] = False,
     summary: Annotated[bool, _flag("--summary", "Draw four panels for every frame.")] = False,
+    objects: Annotated[bool, _flag("--objects", "Write and draw every frame's objects.")] = False,
     ply: Annotated[bool, _flag("--ply", "Write a labelled point cloud.")] = False,
     grid: Annotated[bool, _flag("--grid", "Write an occupancy map for Nav2.")] = False,
     robot_height: Annotated[float | None, _value("M", "Lower things block the map.")] = None,
@@ -68,21 +77,25 @@ def segment(
     given = tuple((name, metres) for name, metres in lengths.items() if metres is not None)
     if given and not grid:
         raise InputError(f"--{given[0][0].replace('_', '-')} only shapes the map; add --grid.")
-    sources = Sources(
-        tuple(map(Path, inputs)), Reading(camera, depth_unit, color_topic, depth_topic, depth_kind)
-    )
+    region = None if within is None else _region(within)
+    world = None if region is None else region.frame
+    reading = Reading(camera, depth_unit, color_topic, depth_topic, depth_kind, world)
+    sources = Sources(tuple(map(Path, inputs)), reading)
     live = runs.is_live(inputs)
-    summary = summary or (sources.is_one_frame and not live and not labels_only)
+    if sources.is_one_frame and not live and not labels_only:
+        summary = objects = True
     wanted = {
         "labels": True,
         "overlay": not labels_only,
         "height": not labels_only,
+        "instances": objects,
+        "objects": objects,
         "summary": summary,
         "figure": summary,
         "ply": ply,
         "grid": grid,
     }
-    if out is None and (not live or labels_only or summary or ply or grid):
+    if out is None and (not live or labels_only or summary or objects or ply or grid):
         out = Path("out")
     settings = Settings(
         model,
@@ -94,17 +107,30 @@ def segment(
         camera_height,
         None if up is None else options.numbers(up, "--up", 3, _UP),
         outputs=tuple(kind for kind in wanted if wanted[kind] and out is not None),
-        objects=not labels_only or any([as_json, gallery, summary, mcap, view, rrd]),
+        objects=not labels_only or any([as_json, gallery, summary, objects, ply, mcap, view, rrd]),
         grid=given,
+        within=region,
+        tight_boxes=tight_boxes,
     )
     destination = Destination(out, overwrite, mcap, rrd, view)
     if live and (cluster is not None or sources.reading != Reading()):
         raise InputError(
             f"{inputs[0]}: the camera states its own calibration, unit and streams, and runs "
-            "here; leave out --camera, --depth-unit, --depth-kind, the topics and --cluster."
+            "here; leave out --camera, --depth-unit, --depth-kind, the topics, --cluster and "
+            "the FRAME: of --within."
         )
     if live:
         status = runs.segment_live(inputs[0], settings, destination, max_frames, as_json)
     else:
         status = runs.segment_files(sources, settings, destination, max_frames, as_json, cluster)
     raise typer.Exit(status)
+
+
+def _region(text: str) -> "Region":
+    from depthsight.pipeline.region import Region
+
+    frame, _, numbers = text.rpartition(":")
+    corners = options.numbers(numbers, "--within", 6, _BOX)
+    if not all(abs(high - low) > 0 for low, high in zip(corners[:3], corners[3:], strict=True)):
+        raise InputError(f"--within is {text!r}, which holds no space; give {_BOX}.")
+    return Region(corners, frame.strip() or None)

@@ -5,11 +5,12 @@ import os
 
 import numpy as np
 
-from depthsight.io.writers.label_png import encode_labels
+from depthsight.io.writers.label_png import encode_instances, encode_labels
 from depthsight.io.writers.ply import encode_ply, labelled_points
 from depthsight.model.cache import digest
 from depthsight.pipeline.settings import Settings
 from depthsight.scene import Scene
+from depthsight.viz.objects import objects_picture
 from depthsight.viz.palette import palette
 from depthsight.viz.pictures import encode_picture, overlay_picture, with_names
 from depthsight.viz.summary import summary_picture
@@ -18,6 +19,8 @@ ENDINGS = {
     "labels": "_labels.png",
     "overlay": "_overlay.jpg",
     "height": "_height.npy",
+    "instances": "_instances.png",
+    "objects": "_objects.jpg",
     "summary": "_summary.png",
     "figure": "_figure.png",
     "ply": "_cloud.ply",
@@ -40,7 +43,7 @@ def file_stem(name: str) -> str:
 def encode_outputs(scene: Scene, settings: Settings) -> dict[str, bytes]:
     """The content of each kind in `settings.outputs` that this scene can give."""
     frame, labels, names, wanted = scene.frame, scene.labels, scene.class_names, settings.outputs
-    files = {}
+    files, tight = {}, settings.tight_boxes
     if "labels" in wanted:
         files["labels"] = encode_labels(labels, names, palette(names))
     if "overlay" in wanted:
@@ -50,14 +53,18 @@ def encode_outputs(scene: Scene, settings: Settings) -> dict[str, bytes]:
         buffer = io.BytesIO()
         np.save(buffer, scene.height.astype(np.float16), allow_pickle=False)
         files["height"] = buffer.getvalue()
+    if "instances" in wanted:
+        files["instances"] = encode_instances(scene.instances)
+    if "objects" in wanted:
+        files["objects"] = encode_picture(objects_picture(scene, tight=tight), ".jpg")
     if "summary" in wanted:
-        files["summary"] = encode_picture(summary_picture(scene), ".png")
+        files["summary"] = encode_picture(summary_picture(scene, tight=tight), ".png")
     if "figure" in wanted and scene.windows is not None:
         from depthsight.viz.paper_figure import paper_figure
 
         files["figure"] = encode_picture(paper_figure(scene), ".png")
     if "ply" in wanted and frame.depth is not None and frame.camera is not None:
-        files["ply"] = encode_ply(labelled_points(frame, labels), names)
+        files["ply"] = encode_ply(labelled_points(frame, labels, None, scene.instances), names)
     if "grid" in wanted and scene.height is not None:
         files |= _grid(scene, settings)
     return files

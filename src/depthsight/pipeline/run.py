@@ -7,6 +7,7 @@ from depthsight.errors import InputError
 from depthsight.pipeline.cluster import on_cluster
 from depthsight.pipeline.job import Job
 from depthsight.pipeline.results import ResultFolder
+from depthsight.pipeline.settings import Settings
 from depthsight.pipeline.sinks import Destination, feed
 from depthsight.pipeline.sources import Sources
 from depthsight.pipeline.stages import Stages
@@ -37,7 +38,7 @@ def run_files(
     if store is not None:
         jobs = _resumed(jobs, store, keep_apart=not sources.is_one_frame)
     with ExitStack() as stack:
-        write = _writer(store, destination, stack, stages.settings.class_names())
+        write = _writer(store, destination, stack, stages.settings)
         jobs = prefetched(jobs, 2)
         if cluster is None:
             computed, ahead = stages.overlapped(jobs), stages.batch + 1
@@ -56,7 +57,7 @@ def run_live(jobs: Iterable[Job], stages: Stages, destination: Destination) -> G
     stages.settings.check()
     store = _store(stages, destination)
     with closing(ExitStack()) as stack:
-        write = _writer(store, destination, stack, stages.settings.class_names())
+        write = _writer(store, destination, stack, stages.settings)
         yield from map(write, map(stages.finish, jobs))
 
 
@@ -85,9 +86,9 @@ def _resumed(jobs: Iterable[Job], store: ResultFolder, *, keep_apart: bool) -> I
 
 
 def _writer(
-    store: ResultFolder | None, destination: Destination, stack: ExitStack, names: tuple[str, ...]
+    store: ResultFolder | None, destination: Destination, stack: ExitStack, settings: Settings
 ) -> Callable[[Job], Job]:
-    sinks = destination.open_sinks(stack, names)
+    sinks, names = destination.open_sinks(stack, settings), settings.class_names()
 
     def write(job: Job) -> Job:
         """A refusal skips this frame; a full disk, like any OSError, ends the run."""

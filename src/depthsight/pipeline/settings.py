@@ -14,6 +14,7 @@ from depthsight.model.backbone import Backbone
 from depthsight.model.cache import digest
 from depthsight.model.card import Card
 from depthsight.model.folder import find_model
+from depthsight.pipeline.region import Region
 
 _MODEL_FILES = (".json", ".safetensors", ".onnx")
 _LONGEST_METRES = 100  # a greater length is meant in other units
@@ -27,6 +28,8 @@ class Settings:
         outputs: the kinds of file to make, from `outputs.ENDINGS`.
         objects: whether to look for objects.
         grid: the arguments of `occupancy_grid` that were given, with their values.
+        within: where the objects that are kept lie.
+        tight_boxes: whether to fit, report and draw the boxes that are turned freely.
     """
 
     model: str = "fast"
@@ -40,6 +43,8 @@ class Settings:
     outputs: tuple[str, ...] = ("labels", "overlay", "height")
     objects: bool = True
     grid: tuple[tuple[str, float], ...] = ()
+    within: Region | None = None
+    tight_boxes: bool = False
 
     def check(self) -> None:
         """Refuse what would fail for every frame."""
@@ -96,12 +101,12 @@ class Settings:
         if backbone is not None and Backbone.named_folder(self.backbone):
             weights = file_state(backbone.locate(self.backbone))
         gallery = (file := self.gallery_file()) and file_state(file)
-        options = self.classes, self.device, self.camera_height, self.up
+        options = self.classes, self.device, self.camera_height, self.up, self.within
         return digest(self.model_identity(), weights, gallery, options)
 
     def outputs_identity(self) -> str:
         """A name for what is written of a scene."""
-        return digest(self.outputs, self.objects, self.grid)
+        return digest(self.outputs, self.objects, self.grid, self.tight_boxes)
 
 
 @cache

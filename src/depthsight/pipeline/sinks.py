@@ -7,11 +7,14 @@ from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
+
 from depthsight.errors import InputError
-from depthsight.io.writers.label_png import read_labels
+from depthsight.io.writers.label_png import read_ids
 from depthsight.io.writers.record import FrameRecord, restore
 from depthsight.pipeline.job import Job
 from depthsight.pipeline.results import refuse_input
+from depthsight.pipeline.settings import Settings
 from depthsight.scene import Scene
 from depthsight.viz.palette import palette
 
@@ -45,18 +48,21 @@ class Destination:
             if path.exists() and not self.overwrite:
                 raise InputError(f"{path}: exists; give another --{suffix}, or --overwrite.")
 
-    def open_sinks(self, stack: ExitStack, class_names: Sequence[str]) -> list[Sink]:
+    def open_sinks(self, stack: ExitStack, settings: Settings) -> list[Sink]:
         """The sinks that were asked for; `stack` closes them."""
         sinks: list[Sink] = []
+        names, tight = settings.class_names(), settings.tight_boxes
         if self.mcap is not None:
             from depthsight.io.writers.mcap import open_mcap
 
-            sinks.append(stack.enter_context(open_mcap(self.mcap, palette(class_names))))
+            has_ids = "instances" in settings.outputs
+            mcap = open_mcap(self.mcap, palette(names), tight=tight, instances=has_ids)
+            sinks.append(stack.enter_context(mcap))
         if self.rrd is not None or self.view:
             from depthsight.viz.viewer import live_view, saved_view
 
-            views = [saved_view(self.rrd, class_names)] if self.rrd else []
-            views += [live_view(class_names)] if self.view else []
+            views = [saved_view(self.rrd, names, tight)] if self.rrd else []
+            views += [live_view(names, tight)] if self.view else []
             sinks += [partial(_show, stack.enter_context(view)) for view in views]
         return sinks
 
@@ -69,8 +75,10 @@ def feed(sinks: Sequence[Sink], job: Job, class_names: tuple[str, ...]) -> None:
     """Pass a finished job on. One from an earlier run or a cluster is read back from its files."""
     if not sinks or job.record is None or job.exact is None or job.pending is None:
         return
-    scene = job.scene or restore(
-        job.exact, job.pending.read(), read_labels(Path(job.record["files"]["labels"])), class_names
-    )
+    if (scene := job.scene) is None:
+        files = job.record["files"]
+        labels = read_ids(Path(files["labels"]))
+        ids = read_ids(Path(files["instances"])) if "instances" in files else np.zeros_like(labels)
+        scene = restore(job.exact, job.pending.read(), labels, ids, class_names)
     for sink in sinks:
         sink(scene, job.record)

@@ -26,6 +26,7 @@ class Reading:
     color_topic: str | None = None
     depth_topic: str | None = None
     depth_kind: str | None = None
+    world: str | None = None
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,11 @@ class Sources:
                 )
         if self.is_one_frame and (self.reading.color_topic or self.reading.depth_topic):
             raise InputError(f"{self.paths[0]}: has no topics; leave out the topic options.")
+        if self.is_one_frame and self.reading.world:
+            raise InputError(
+                f"{self.paths[0]}: only a recording has coordinate frames; give --within in the "
+                f"camera's frame, without {self.reading.world}:."
+            )
 
     def absolute(self) -> "Sources":
         """The same sources for a process that has another working folder."""

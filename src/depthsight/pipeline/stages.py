@@ -15,12 +15,13 @@ import numpy as np
 
 from depthsight.errors import InputError
 from depthsight.frame import Frame
-from depthsight.io.writers.record import Found, describe, measurements
+from depthsight.io.writers.record import describe, measurements
 from depthsight.model.loading import load
 from depthsight.model.model import Model, MountWarning, describe_contradiction
 from depthsight.pipeline.job import Job
 from depthsight.pipeline.outputs import encode_outputs
 from depthsight.pipeline.settings import Settings
+from depthsight.scene import Scene
 from depthsight.threads import batches, threaded
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ class Stages:
 
     def warm_up(self) -> None:
         """Load and compile now, so that a live camera's first frame does not wait for it."""
-        self.segment([Job("blank", frame=Frame(np.zeros((480, 640, 3), np.uint8)))])
+        self.finish(Job("blank", frame=Frame(np.zeros((480, 640, 3), np.uint8))))
 
     def read(self, job: Job) -> Job:
         """Decode the input. Safe on any thread."""
@@ -93,23 +94,30 @@ class Stages:
             with job.attempt():
                 job.scene = job.scene or model.segment(frame, camera_height=height, up=up)
                 if gallery is not None:
-                    job.scene = replace(job.scene, finder=Found(gallery.name_objects(job.scene)))
-                elif not self.settings.objects:
-                    job.scene = replace(job.scene, finder=Found([]))
+                    scene = self._chosen(job.scene)
+                    job.scene = scene.with_objects(gallery.name_objects(scene))
         return jobs
 
     def encode(self, job: Job) -> Job:
         """Make the record and the files' content. Safe on any thread."""
         if job.open and job.scene is not None:
             with job.attempt():
-                job.files = encode_outputs(job.scene, self.settings)
-                objects, named = self.settings.objects, self.settings.gallery is not None
-                job.exact = measurements(job.scene)
-                job.record = describe(job.scene, objects=objects, named=named)
+                s = self.settings
+                named, tight = s.gallery is not None, s.tight_boxes
+                job.scene = job.scene if named else self._chosen(job.scene)
+                job.files = encode_outputs(job.scene, s)
+                job.exact = measurements(job.scene, tight)
+                job.record = describe(job.scene, objects=s.objects, named=named, tight=tight)
                 job.record["frame"] = job.title
                 if job.scene.floor.contradiction is not None:
                     job.record["notes"].append(describe_contradiction(job.scene.floor))
         return job
+
+    def _chosen(self, scene: Scene) -> Scene:
+        """The scene with the objects that were asked for."""
+        if not self.settings.objects:
+            return scene.with_objects([])
+        return self.settings.within.keep(scene) if self.settings.within else scene
 
     def finish(self, job: Job) -> Job:
         """Every stage in turn, on the calling thread: the least delay, for a live camera."""

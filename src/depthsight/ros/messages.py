@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from depthsight.frame import Array, Camera, Size
-from depthsight.ros.poses import camera_from_box, camera_from_floor, quaternion
+from depthsight.ros.poses import box_of, camera_from_box, camera_from_floor, quaternion
 from depthsight.scene import Scene
 
 FLOOR_FRAME = "depthsight_floor"
@@ -39,10 +39,10 @@ class Messages:
         return self._types[kind.replace("/", "/msg/")](*values, **fields)
 
     def image(self, pixels: Array) -> Any:
-        """mono8 or rgb8."""
-        encoding = "mono8" if pixels.ndim == 2 else "rgb8"
-        layout = *pixels.shape[:2], encoding, 0, pixels[0].size
-        return self.new("sensor_msgs/Image", self.header, *layout, pixels.ravel())
+        """mono8, mono16 or rgb8."""
+        encoding = f"mono{8 * pixels.itemsize}" if pixels.ndim == 2 else "rgb8"
+        layout = *pixels.shape[:2], encoding, 0, pixels[0].nbytes
+        return self.new("sensor_msgs/Image", self.header, *layout, pixels.ravel().view(np.uint8))
 
     def camera_info(self, camera: Camera, size: Size) -> Any:
         """Of the pinhole picture that was labelled."""
@@ -93,21 +93,24 @@ class Messages:
         stamped = self.new("geometry_msgs/TransformStamped", self.header, child, transform)
         return self.new("tf2_msgs/TFMessage", [stamped])
 
-    def markers(self, scene: Scene, colours: Array) -> Any:
+    def markers(self, scene: Scene, colours: Array, tight: bool = False) -> Any:
         """The floor and the named boxes, after a marker that clears the last frame's."""
         clear = self._marker("", 0, _CUBE, np.eye(4), np.ones(3), action=_DELETE_ALL)
-        return self.new("visualization_msgs/MarkerArray", [clear, *self._shapes(scene, colours)])
+        shapes = self._shapes(scene, colours, tight)
+        return self.new("visualization_msgs/MarkerArray", [clear, *shapes])
 
-    def _shapes(self, scene: Scene, colours: Array) -> Iterator[Any]:
+    def _shapes(self, scene: Scene, colours: Array, tight: bool) -> Iterator[Any]:
         if (floor := camera_from_floor(scene.floor)) is not None:
             floor[:3, 3] += floor[:3, 0] * _FLOOR_PLATE[0] / 2
             yield self._marker("floor", 0, _CUBE, floor, _FLOOR_PLATE, alpha=0.25)
         for number, thing in enumerate(scene.objects):
-            if (pose := camera_from_box(thing)) is None:
+            if (box := box_of(thing, tight)) is None:
                 continue
-            size, colour = np.maximum(thing.size or (), 0.001), colours[thing.label]
-            yield self._marker("boxes", number, _CUBE, pose, size, colour, alpha=0.4)
-            pose[:3, 3] += pose[:3, 2] * (size[2] / 2 + 0.05)
+            pose, size = camera_from_box(box), np.maximum(box.size, 0.001)
+            group, alpha = ("supports", 0.15) if thing.is_support else ("boxes", 0.4)
+            yield self._marker(group, number, _CUBE, pose, size, colours[thing.label], alpha=alpha)
+            up = np.array(thing.up)
+            pose[:3, 3] += up * (np.abs(box.axes @ up) @ size / 2 + 0.05)
             name = thing.name or scene.class_names[thing.label]
             yield self._marker("names", number, _TEXT, pose, np.array([0, 0, 0.06]), text=name)
 

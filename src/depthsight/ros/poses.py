@@ -1,10 +1,10 @@
 """The floor and the objects of a scene, as 4x4 poses in the camera's frame."""
 
+import cv2
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from depthsight.frame import Array
-from depthsight.geometry.boxes import level_axes
+from depthsight.geometry.boxes import OrientedBox, level_axes
 from depthsight.geometry.grid import floor_pose
 from depthsight.geometry.registration import rigid
 from depthsight.scene import Floor, SceneObject
@@ -17,14 +17,24 @@ def camera_from_floor(floor: Floor) -> Array | None:
     return np.linalg.inv(floor_pose(floor.up.astype(float), floor.camera_height))
 
 
-def camera_from_box(thing: SceneObject) -> Array | None:
-    """The middle of an object's box, with x along its length and z up."""
+def box_of(thing: SceneObject, tight: bool = False) -> OrientedBox | None:
+    """An object's upright box, whose axes are its length, its width and up; or its tight one."""
+    if tight:
+        return thing.tight_box
     if thing.position is None or thing.size is None or thing.up is None or thing.yaw is None:
         return None
-    turn = Rotation.from_euler("z", thing.yaw).as_matrix()
-    return rigid(level_axes(np.array(thing.up, float)).T @ turn, np.array(thing.position))
+    turn = cv2.Rodrigues(np.array([0, 0, thing.yaw], float))[0]
+    axes = turn.T @ level_axes(np.array(thing.up, float))
+    return OrientedBox(np.array(thing.position), axes, np.array(thing.size))
+
+
+def camera_from_box(box: OrientedBox) -> Array:
+    """The middle of a box, with x, y and z along its axes."""
+    return rigid(box.axes.T, box.centre)
 
 
 def quaternion(pose: Array) -> Array:
     """x, y, z and w of a pose's rotation."""
+    from scipy.spatial.transform import Rotation  # slow to import, and pictures need none
+
     return Rotation.from_matrix(pose[:3, :3]).as_quat(canonical=True)

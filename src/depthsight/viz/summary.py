@@ -1,27 +1,21 @@
-"""One picture of a whole scene: colour, depth, height and labels, with a legend."""
+"""One picture of a whole scene: objects, depth, height and labels, with a legend."""
 
 import math
-from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from depthsight.frame import Array, Size
 from depthsight.geometry.points import resize_nearest
-from depthsight.scene import Scene, SceneObject
+from depthsight.scene import Scene
 from depthsight.viz import pictures
+from depthsight.viz.objects import objects_picture
 
 _SIDE = 640
-_MOST_BOXES = 12  # more would hide the picture
-_BOX = (255, 255, 255)
 
 
-def summary_picture(scene: Scene) -> Array:
-    """Four panels of a fixed size. Objects are boxed; in a crowd, only those with a name."""
-    objects = scene.objects
-    if len(objects) > _MOST_BOXES:
-        objects = [thing for thing in objects if thing.name is not None]
+def summary_picture(scene: Scene, *, tight: bool = False) -> Array:
+    """Four panels of a fixed size; `tight` is as for `objects_picture`."""
     frame = scene.frame
     scale = _SIDE / max(frame.size)
     size = max(1, round(frame.size[0] * scale)), max(1, round(frame.size[1] * scale))
@@ -29,7 +23,7 @@ def summary_picture(scene: Scene) -> Array:
     labels = resize_nearest(scene.labels, size)
     tinted = pictures.overlay_picture(rgb, labels, scene.class_names)
     sheet = [
-        ("Colour and objects" if objects else "Colour", _with_boxes(rgb, objects, scale)),
+        (f"Objects: {len(scene.objects)}", objects_picture(scene, _SIDE, tight=tight)),
         _depth_panel(scene, size),
         _height_panel(scene, size),
         ("Labels", pictures.with_names(tinted, labels, scene.class_names)),
@@ -59,17 +53,3 @@ def _height_panel(scene: Scene, size: Size) -> tuple[str, Array]:
 
 def _blank(size: Size) -> Array:
     return np.full((size[1], size[0], 3), 225, np.uint8)
-
-
-def _with_boxes(rgb: Array, objects: Sequence[SceneObject], scale: float) -> Array:
-    boxed = rgb.copy()
-    corners = [[round(value * scale) for value in thing.box] for thing in objects]
-    for x0, y0, x1, y1 in corners:
-        cv2.rectangle(boxed, (x0, y0), (x1 - 1, y1 - 1), _BOX)
-    image = Image.fromarray(boxed)
-    for (x, y, _, _), thing in zip(corners, objects, strict=True):
-        if thing.name is not None:
-            y = max(0, y - 23)
-            image.paste(_BOX, (x, y, x + pictures.text_width(thing.name) + 6, y + 23))
-            pictures.draw_text(image, (x + 3, y), thing.name)
-    return np.asarray(image)

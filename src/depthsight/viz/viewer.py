@@ -19,7 +19,7 @@ import numpy as np
 from depthsight.errors import InputError, needs_extra
 from depthsight.files import whole_file
 from depthsight.io.writers.ply import labelled_points
-from depthsight.ros.poses import camera_from_box, camera_from_floor, quaternion
+from depthsight.ros.poses import box_of, camera_from_box, camera_from_floor, quaternion
 from depthsight.scene import Floor, Scene, SceneObject
 from depthsight.viz.palette import palette
 from depthsight.viz.pictures import encode_picture
@@ -37,14 +37,16 @@ _FLOOR_LINES = [
 
 
 @contextmanager
-def saved_view(path: Path, class_names: Sequence[str]) -> Iterator[Show]:
+def saved_view(path: Path, class_names: Sequence[str], tight: bool = False) -> Iterator[Show]:
     """Yield a function of a scene. `path` appears at the end, whole."""
     rr = _rerun()
     with ExitStack() as stack:
 
         @cache
         def view() -> _View:  # a run without frames leaves no file
-            made = _View(rr, rr.FileSink(stack.enter_context(_checked_file(path))), class_names)
+            made = _View(
+                rr, rr.FileSink(stack.enter_context(_checked_file(path))), class_names, tight
+            )
             stack.callback(made.stream.disconnect)
             return made
 
@@ -78,11 +80,11 @@ def _drain(outlet: int, path: Path) -> None:
 
 
 @contextmanager
-def live_view(class_names: Sequence[str]) -> Iterator[Show]:
+def live_view(class_names: Sequence[str], tight: bool = False) -> Iterator[Show]:
     """Like `saved_view`, into a new window. It outlives the run, and the run outlives it."""
     rr = _rerun()
     window, port = _start_window()
-    view = _View(rr, rr.GrpcSink(f"rerun+http://{_HOST}:{port}/proxy"), class_names)
+    view = _View(rr, rr.GrpcSink(f"rerun+http://{_HOST}:{port}/proxy"), class_names, tight)
 
     def show(scene: Scene) -> None:
         if window.poll() is None:
@@ -139,9 +141,9 @@ def _start_window() -> tuple[subprocess.Popen[bytes], int]:
 class _View:
     """The world stands on the floor under the camera, as the grid does."""
 
-    def __init__(self, rr: Any, sink: Any, class_names: Sequence[str]) -> None:
+    def __init__(self, rr: Any, sink: Any, class_names: Sequence[str], tight: bool) -> None:
         self.rr, self.class_names, self.colours = rr, class_names, palette(class_names)
-        self.frames = 0
+        self.frames, self.tight = 0, tight
         self.stream = rr.RecordingStream("depthsight")
         self.stream.set_sinks(sink, default_blueprint=_layout())
         classes = [(i, name, self.colours[i].tolist()) for i, name in enumerate(class_names)]
@@ -186,11 +188,11 @@ class _View:
         self.stream.log("world/camera/cloud", cloud)
 
     def _boxes(self, objects: list[SceneObject]) -> None:
-        posed = [(x, pose) for x in objects if (pose := camera_from_box(x)) is not None]
+        posed = [(thing, box) for thing in objects if (box := box_of(thing, self.tight))]
         boxes = self.rr.Boxes3D(
-            centers=np.reshape([pose[:3, 3] for _, pose in posed], (-1, 3)),
-            sizes=np.reshape([thing.size or () for thing, _ in posed], (-1, 3)),
-            quaternions=np.reshape([quaternion(pose) for _, pose in posed], (-1, 4)),
+            centers=np.reshape([box.centre for _, box in posed], (-1, 3)),
+            sizes=np.reshape([box.size for _, box in posed], (-1, 3)),
+            quaternions=np.reshape([quaternion(camera_from_box(box)) for _, box in posed], (-1, 4)),
             **self._names([thing for thing, _ in posed]),
         )
         self.stream.log("world/camera/objects", boxes)

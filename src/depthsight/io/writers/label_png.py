@@ -1,4 +1,4 @@
-"""Labels as a palette PNG: it shows in colour, and its values are the class ids."""
+"""Ids as PNG files. Labels have a palette: they show in colour, and their values are the ids."""
 
 import io
 import json
@@ -23,7 +23,14 @@ def encode_labels(labels: Array, class_names: Sequence[str], colours: Array) -> 
     return buffer.getvalue()
 
 
-def read_labels(path: Path) -> Array:
-    """(H, W) uint8 class ids."""
+def encode_instances(instances: Array) -> bytes:
+    """A 16-bit grey PNG."""
+    buffer = io.BytesIO()
+    Image.fromarray(instances).save(buffer, "PNG", compress_level=1, compress_type=zlib.Z_RLE)
+    return buffer.getvalue()
+
+
+def read_ids(path: Path) -> Array:
+    """(H, W) ids, from either kind of file."""
     with Image.open(path) as image:
         return np.array(image)

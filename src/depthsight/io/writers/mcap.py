@@ -23,8 +23,13 @@ _CAMERA_FRAME = "camera_optical_frame"
 
 
 @contextmanager
-def open_mcap(path: Path, colours: Array) -> Iterator[Callable[[Scene, FrameRecord], None]]:
-    """Yield a function of a scene and its record. `path` appears at the end, whole."""
+def open_mcap(
+    path: Path, colours: Array, *, tight: bool = False, instances: bool = False
+) -> Iterator[Callable[[Scene, FrameRecord], None]]:
+    """Yield a function of a scene and its record. `path` appears at the end, whole.
+
+    `tight` draws the boxes that are turned freely, and `instances` adds the id picture.
+    """
     with needs_extra("sensors", "--mcap"):
         from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
@@ -34,17 +39,18 @@ def open_mcap(path: Path, colours: Array) -> Iterator[Callable[[Scene, FrameReco
         writer = Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP)
         writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
         with writer:
-            recorder = _Recorder(writer, colours)
+            recorder = _Recorder(writer, colours, tight, instances)
             yield recorder.write
         if recorder.frames:
             os.replace(folder / f"{folder.name}.mcap", path)
 
 
 class _Recorder:
-    def __init__(self, writer: Any, colours: Array) -> None:
+    def __init__(self, writer: Any, colours: Array, tight: bool, instances: bool) -> None:
         from rosbags.typesys import Stores, get_typestore
 
         self.writer, self.colours = writer, colours
+        self.tight, self.instances = tight, instances
         self.store = get_typestore(Stores.ROS2_JAZZY)
         self.connections: dict[str, Any] = {}
         self.frames = 0
@@ -71,11 +77,13 @@ class _Recorder:
             yield "/depthsight/floor", build.stamped_pose(floor)
         yield "/depthsight/labels", build.image(labels)
         yield "/depthsight/labels_color", build.image(self.colours.take(labels, 0))
+        if self.instances:
+            yield "/depthsight/instances", build.image(scene.instances)
         if frame.camera is not None:
             yield "/depthsight/camera_info", build.camera_info(frame.camera, frame.size)
         if frame.camera is not None and frame.depth is not None:
             points = labelled_points(frame, labels, _MOST_POINTS)
             yield "/depthsight/cloud", build.cloud(points, self.colours)
-        yield "/depthsight/markers", build.markers(scene, self.colours)
+        yield "/depthsight/markers", build.markers(scene, self.colours, self.tight)
         line = {**record, "files": {}, "class_names": scene.class_names}
         yield "/depthsight/scene", build.new("std_msgs/String", json.dumps(line))

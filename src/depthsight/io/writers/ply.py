@@ -9,12 +9,14 @@ import numpy as np
 from depthsight.frame import Array, Frame
 from depthsight.geometry.points import rays
 
-_VERTEX = np.dtype([("xyz", "<f4", 3), ("rgb", "u1", 3), ("label", "u1")])
+_VERTEX = np.dtype([("xyz", "<f4", 3), ("rgb", "u1", 3), ("label", "u1"), ("instance", "<u2")])
 _PROPERTIES = ("float x", "float y", "float z", "uchar red", "uchar green", "uchar blue")
 
 
-def labelled_points(frame: Frame, labels: Array, most: int | None = None) -> Array:
-    """A record of `xyz`, `rgb` and `label` for each pixel that has depth, row by row.
+def labelled_points(
+    frame: Frame, labels: Array, most: int | None = None, instances: Array | None = None
+) -> Array:
+    """A record of `xyz`, `rgb`, `label` and `instance` for each pixel that has depth, row by row.
 
     A frame of more than `most` pixels is thinned evenly. One without depth or camera gives none.
     """
@@ -30,6 +32,7 @@ def labelled_points(frame: Frame, labels: Array, most: int | None = None) -> Arr
     for channel in range(3):  # several times quicker than a copy of three bytes at a time
         points["rgb"][..., channel] = frame.rgb[every][..., channel]
     points["label"] = labels[every]
+    points["instance"] = 0 if instances is None else instances[every]
     return points.ravel().take(np.flatnonzero(depth > 0))
 
 
@@ -41,7 +44,10 @@ def encode_ply(points: Array, class_names: Sequence[str]) -> bytes:
         "comment metres; x right, y down, z forward",
         *(f"comment label {i} {_quoted(name)}" for i, name in enumerate(class_names)),
         f"element vertex {len(points)}",
-        *(f"property {declaration}" for declaration in (*_PROPERTIES, "uchar label")),
+        *(
+            f"property {declaration}"
+            for declaration in (*_PROPERTIES, "uchar label", "ushort instance")
+        ),
         "end_header\n",
     ]
     return b"".join(["\n".join(header).encode("ascii"), points.view(np.uint8).data])

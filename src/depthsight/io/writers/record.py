@@ -4,13 +4,14 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import asdict
-from typing import Any, TypedDict
+from typing import Any, TypedDict, cast
 
 import cv2
 import numpy as np
 
 from depthsight.frame import Array, Frame
-from depthsight.scene import Floor, Scene, SceneObject
+from depthsight.geometry.boxes import OrientedBox
+from depthsight.scene import Floor, ObjectFinder, Scene, SceneObject
 
 _DECIMALS = 4
 
@@ -27,6 +28,12 @@ class FloorRecord(TypedDict):
     source: str | None
 
 
+class BoxRecord(TypedDict):
+    centre: list[float]
+    axes: list[list[float]]
+    size: list[float]
+
+
 ObjectRecord = TypedDict(
     "ObjectRecord",
     {
@@ -40,6 +47,10 @@ ObjectRecord = TypedDict(
         "up": list[float] | None,
         "yaw": float | None,
         "elevation": float | None,
+        "rests_on": str | int | None,
+        "height_above_support": float | None,
+        "is_support": bool,
+        "tight_box": BoxRecord | None,
     },
 )
 
@@ -68,10 +79,16 @@ class FrameRecord(TypedDict):
     files: dict[str, str]
 
 
-def describe(scene: Scene, *, objects: bool = True, named: bool = False) -> FrameRecord:
-    """`objects` says that they were looked for, and `named` that a gallery named them."""
-    frame, depth, exact = scene.frame, _depth(scene.frame.depth), measurements(scene)
-    names = Counter(thing.name for thing in scene.objects if thing.name is not None)
+def describe(
+    scene: Scene, *, objects: bool = True, named: bool = False, tight: bool = False
+) -> FrameRecord:
+    """`objects` says that they were looked for, and `named` that a gallery named them.
+
+    `tight` adds their tight boxes, which take longer than all the rest.
+    """
+    frame, depth, exact = scene.frame, _depth(scene.frame.depth), measurements(scene, tight)
+    names = Counter(thing.name for thing in scene.objects if not thing.is_support)
+    unknown = names.pop(None, 0)
     return {
         "frame": frame.name,
         "timestamp": frame.timestamp,
@@ -81,14 +98,14 @@ def describe(scene: Scene, *, objects: bool = True, named: bool = False) -> Fram
         "floor": _rounded(exact["floor"]),
         "classes": _shares(scene),
         "objects": _rounded(exact["objects"]) if objects else None,
-        "counts": dict(names.most_common()) if named else None,
-        "unknown_objects": len(scene.objects) - names.total() if named else None,
+        "counts": {str(name): count for name, count in names.most_common()} if named else None,
+        "unknown_objects": unknown if named else None,
         "notes": _notes(scene, has_depth=depth["median_m"] is not None),
         "files": {},
     }
 
 
-def measurements(scene: Scene) -> Measurements:
+def measurements(scene: Scene, tight: bool = False) -> Measurements:
     """What `restore` needs besides the frame and the labels."""
     floor = scene.floor
     return {
@@ -98,18 +115,24 @@ def measurements(scene: Scene) -> Measurements:
             "up": _vector(floor.up),
             "source": floor.source,
         },
-        "objects": [_object(thing, scene) for thing in scene.objects],
+        "objects": [_object(thing, scene, tight) for thing in scene.objects],
     }
 
 
-def restore(stored: Measurements, frame: Frame, labels: Array, names: tuple[str, ...]) -> Scene:
-    """A stored scene. Class scores and masks are not stored, so they come back empty."""
+def restore(
+    stored: Measurements, frame: Frame, labels: Array, instances: Array, names: tuple[str, ...]
+) -> Scene:
+    """A stored scene. It has no class scores, and its objects have no points."""
     ground, up = stored["floor"], stored["floor"]["up"]
     objects = []
-    for thing in stored["objects"]:
+    for number, thing in enumerate(stored["objects"], 1):
         fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in thing.items()}
         del fields["class"]
-        objects.append(SceneObject(**fields, box_mask=np.empty((0, 0)), frame_shape=labels.shape))
+        x0, y0, x1, y1 = thing["box"]
+        box, mask = fields.pop("tight_box"), instances[y0:y1, x0:x1] == number
+        objects.append(SceneObject(**fields, box_mask=mask, frame_shape=labels.shape))
+        if box is not None:  # where `cached_property` looks first
+            vars(objects[-1])["tight_box"] = OrientedBox(*map(np.array, box.values()))
     vector, carried = None if up is None else np.array(up), ground["source"] == "carried"
     floor = Floor(ground["seen"], ground["camera_height_m"], vector, carried=carried)
     return stored_scene(frame, labels, names, floor, objects)
@@ -119,17 +142,8 @@ def stored_scene(
     frame: Frame, labels: Array, names: tuple[str, ...], floor: Floor, objects: list[SceneObject]
 ) -> Scene:
     """A scene that has no model behind it."""
-    return Scene(frame, labels, names, floor, np.empty((0, 0, len(names) - 1)), Found(objects))
-
-
-class Found:
-    """A finder that gives a scene these objects."""
-
-    def __init__(self, objects: list[SceneObject]) -> None:
-        self.objects = objects
-
-    def find(self, scene: Scene) -> list[SceneObject]:
-        return self.objects
+    scores, no_finder = np.empty((0, 0, len(names) - 1)), cast(ObjectFinder, None)
+    return Scene(frame, labels, names, floor, scores, no_finder).with_objects(objects)
 
 
 def _depth(depth: Array | None) -> DepthRecord:
@@ -149,7 +163,10 @@ def _shares(scene: Scene) -> dict[str, float]:
     return {scene.class_names[i]: round(float(counts[i]) / scene.labels.size, 6) for i in present}
 
 
-def _object(thing: SceneObject, scene: Scene) -> ObjectRecord:
+def _object(thing: SceneObject, scene: Scene, tight: bool) -> ObjectRecord:
+    box: BoxRecord | None = None
+    if tight and (x := thing.tight_box):
+        box = {"centre": x.centre.tolist(), "axes": x.axes.tolist(), "size": x.size.tolist()}
     return {
         "label": int(thing.label),
         "class": scene.class_names[thing.label],
@@ -161,6 +178,10 @@ def _object(thing: SceneObject, scene: Scene) -> ObjectRecord:
         "up": _vector(thing.up),
         "yaw": _number(thing.yaw),
         "elevation": _number(thing.elevation),
+        "rests_on": thing.rests_on,
+        "height_above_support": _number(thing.height_above_support),
+        "is_support": bool(thing.is_support),
+        "tight_box": box,
     }
 
 

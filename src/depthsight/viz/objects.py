@@ -1,0 +1,112 @@
+"""A picture of a scene's objects: their outlines, boxes and names."""
+
+import colorsys
+from itertools import product
+
+import cv2
+import numpy as np
+from PIL import Image, ImageDraw
+
+from depthsight.frame import Array, Camera, Size
+from depthsight.geometry.boxes import OrientedBox
+from depthsight.ros.poses import box_of
+from depthsight.scene import Scene, SceneObject
+from depthsight.viz.pictures import draw_text, text_width
+
+Colour = tuple[int, int, int]
+Rectangle = tuple[int, int, int, int]
+
+_GOLDEN = 0.618034  # of a turn between hues, so that no two near numbers look alike
+_SUPPORT = (235, 235, 235)
+_TINT = 0.2
+_TAG_HEIGHT, _TAG_MARGIN, _NAME_LETTERS = 22, 5, 24
+_NEAREST = 0.05  # metres; a box that reaches behind the camera cannot be projected
+_LARGEST_BOXED = 0.25  # of the picture; the box of a larger thing only crosses the others
+_CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
+_EDGES = [(a, a + step) for a in range(8) for step in (1, 2, 4) if not a & step]
+
+
+def objects_picture(scene: Scene, side: int = 1280, *, tight: bool = False) -> Array:
+    """(h, w, 3) RGB, `side` pixels long. Each tag starts with the number in `scene.instances`.
+
+    Boxes are the upright ones, or with `tight` those that are turned freely.
+    """
+    frame, scale = scene.frame, side / max(scene.frame.size)
+    size = max(1, round(frame.size[0] * scale)), max(1, round(frame.size[1] * scale))
+    kind = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
+    rgb = cv2.resize(frame.rgb, size, interpolation=kind)
+    if not scene.objects:
+        return rgb
+    ids = cv2.resize(scene.instances, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    ids = cv2.medianBlur(ids, 5 if scale > 1 else 3)  # so that outlines have no steps
+    colours = [_colour(number, thing) for number, thing in enumerate(scene.objects)]
+    picture, line = _tinted(rgb, ids, colours), max(1, round(side / 640))
+    places = {}
+    for number, thing in enumerate(scene.objects):
+        x0, y0, x1, y1 = (max(0, round(value * scale)) for value in thing.box)
+        mask = np.pad(ids[y0:y1, x0:x1] == number + 1, 1).view(np.uint8)
+        corner = x0 - 1, y0 - 1
+        outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=corner)
+        cv2.polylines(picture, outlines, True, colours[number], line, cv2.LINE_AA)
+        x, y = cv2.minMaxLoc(cv2.distanceTransform(mask, cv2.DIST_L2, 3))[3]
+        places[number] = x + corner[0], y + corner[1]
+    if frame.camera is not None:
+        camera = frame.camera.resized(frame.size, size)
+        for thing, colour in zip(scene.objects, colours, strict=True):
+            is_large = np.count_nonzero(thing.box_mask) > _LARGEST_BOXED * scene.labels.size
+            if not thing.is_support and not is_large and (box := box_of(thing, tight)):
+                _draw_box(picture, box, camera, colour)
+    return _tagged(picture, scene, places, colours)
+
+
+def _colour(number: int, thing: SceneObject) -> Colour:
+    red, green, blue = colorsys.hsv_to_rgb(number * _GOLDEN % 1, 0.62, 255)
+    return _SUPPORT if thing.is_support else (round(red), round(green), round(blue))
+
+
+def _tinted(rgb: Array, ids: Array, colours: list[Colour]) -> Array:
+    """Objects keep their colours under a tint, and all else turns dark and nearly grey."""
+    grey = cv2.cvtColor(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    tints = np.array([(0, 0, 0), *colours], np.uint8).take(ids, 0)
+    things = cv2.addWeighted(rgb, 1 - _TINT, tints, _TINT, 0)
+    return cv2.copyTo(things, (ids > 0).view(np.uint8), cv2.addWeighted(rgb, 0.2, grey, 0.42, 0))
+
+
+def _draw_box(picture: Array, box: OrientedBox, camera: Camera, colour: Colour) -> None:
+    """The edges of the faces that look at the camera."""
+    corners = box.centre + (_CORNERS * box.size) @ box.axes
+    if corners[:, 2].min() < _NEAREST:
+        return
+    pixels = (corners / corners[:, 2:]) @ camera.matrix[:2].T
+    eye = box.axes @ -box.centre
+    shows = np.sign(_CORNERS) * eye > box.size / 2  # by corner, each of its three faces
+    edges = [pixels[[a, b]] for a, b in _EDGES if (shows[a] & shows[b]).any()]
+    pale = [(value + 2 * 255) // 3 for value in colour]
+    sixteenths = np.rint(np.reshape(edges, (-1, 2, 2)) * 16).astype(np.int32)
+    cv2.polylines(picture, list(sixteenths), False, pale, 1, cv2.LINE_AA, 4)
+
+
+def _tagged(picture: Array, scene: Scene, places: dict[int, Size], colours: list[Colour]) -> Array:
+    """Named objects choose first. Where a name finds no room, its number may."""
+    image, taken = Image.fromarray(picture), list[Rectangle]()
+    for number, thing in sorted(enumerate(scene.objects), key=lambda pair: pair[1].name is None):
+        name = thing.name or scene.class_names[thing.label]
+        name = name if len(name) <= _NAME_LETTERS else f"{name[: _NAME_LETTERS - 3]}..."
+        for text in (f"{number + 1} {name}", str(number + 1)):
+            width = text_width(text) + 2 * _TAG_MARGIN
+            if tag := _free_place(places[number], width, image.size, taken):
+                ImageDraw.Draw(image).rounded_rectangle(tag, _TAG_MARGIN, colours[number])
+                draw_text(image, (tag[0] + _TAG_MARGIN, tag[1]), text)
+                taken.append(tag)
+                break
+    return np.array(image)
+
+
+def _free_place(middle: Size, width: int, size: Size, taken: list[Rectangle]) -> Rectangle | None:
+    for lift in (0, -0.5, 0.5, -1, 1):
+        x = min(max(middle[0] - width // 2, 0), size[0] - width)
+        y = min(max(middle[1] + round((lift - 0.5) * _TAG_HEIGHT), 0), size[1] - _TAG_HEIGHT)
+        right, low = x + width, y + _TAG_HEIGHT
+        if not any(x <= x1 and x0 <= right and y <= y1 and y0 <= low for x0, y0, x1, y1 in taken):
+            return x, y, right, low
+    return None
