@@ -1,3 +1,4 @@
+import errno
 from pathlib import Path
 
 import painted
@@ -5,6 +6,7 @@ import pytest
 
 from depthsight.io.pending import LeftOut
 from depthsight.pipeline import sources
+from depthsight.pipeline.results import ResultFolder
 
 
 def test_a_run_ends_with_its_counts(segment, frames):
@@ -34,6 +36,20 @@ def test_only_a_fault_of_the_source_is_an_error(
     run = segment(frames, "--json", "--max-frames", 4)
     assert (run.status, len(run.records)) == (2 * is_fault, 4)
     assert "it tore" in run.stderr and words in run.stderr.splitlines()[-1]
+
+
+def test_a_run_that_is_cut_short_says_how_far_it_came(segment, frames, monkeypatch):
+    save = ResultFolder.save
+
+    def filling(self, job):
+        if job.name == "0002":
+            raise OSError(errno.ENOSPC, "No space left on device", "out/0002_labels.png")
+        save(self, job)
+
+    monkeypatch.setattr(ResultFolder, "save", filling)
+    count, error = segment(frames).stderr.splitlines()
+    assert count.startswith("Stopped after 2 frames read: 2 written to out")
+    assert error.startswith("error: out/0002_labels.png: No space left on device; make room")
 
 
 def test_a_mount_that_the_floor_contradicts_is_reported(segment, pair, recwarn):

@@ -42,7 +42,7 @@ def test_the_files_hold_the_rooms_true_values(segment, pair):
     assert cv2.imread(files["overlay"]).shape == room.frame.rgb.shape
 
     header, body = Path(files["ply"]).read_bytes().split(b"end_header\n", 1)
-    kinds = {"float": "<f4", "uchar": "u1"}
+    kinds = {"float": "<f4", "uchar": "u1", "ushort": "<u2"}
     rows = [line.split() for line in header.decode().splitlines() if line.startswith("property")]
     cloud = np.frombuffer(body, [(name, kinds[kind]) for _, kind, name in rows])
     assert f"element vertex {room.ids.size}\n".encode() in header
@@ -71,8 +71,8 @@ def test_what_cannot_be_measured_is_null_with_a_reason(segment, pair, arguments,
     assert reason in record["notes"][0] and reason in run.stderr
     assert record["floor"] == {"seen": False, "camera_height_m": None, "up": None, "source": None}
     assert all(x["size"] is x["position"] is x["elevation"] is None for x in record["objects"])
-    assert set(record["files"]) == {"labels", "overlay", "summary"}
-    assert len(list(Path("out").iterdir())) == 4  # nothing measured is left from the first run
+    assert set(record["files"]) == {"labels", "overlay", "summary", "instances", "objects"}
+    assert len(list(Path("out").iterdir())) == 6  # nothing measured is left from the first run
 
 
 def test_a_fixed_mount_gives_heights_where_no_floor_shows(segment, frames, pair):
@@ -173,6 +173,11 @@ def test_someone_elses_file_is_never_replaced(segment, pair, overwrite):
         ("frames --model gone", "no such model"),
         ("frames --gallery gone", "no such gallery"),
         ("frames --robot-height 1", "add --grid"),
+        ("frames --within 0,0,1,1", "x0,y0,z0,x1,y1,z1"),
+        ("frames --within 0,0,1,1,1,1", "holds no space"),
+        ("frames --within 0,0,0,1,1,nan", "holds no space"),
+        ("frames --within base_link:0,0,0,1,1,1", "only a recording"),
+        ("frames/rgb/0000.png frames/depth/0000.png --within map:0,0,0,1,1,1", "without map:"),
         ("frames --reach 3", "--reach only shapes"),
         ("frames --grid --robot-height 150", "--robot-height is 150"),
         ("frames --grid --step-height 2", "not above the step height"),
@@ -192,3 +197,30 @@ def test_bad_input_gets_one_message_and_writes_nothing(segment, frames, argument
     assert (run.status, run.stdout, run.computed) == (2, "", [])
     assert words in run.stderr and run.stderr.count("\n") == 1
     assert set(Path().rglob("*")) == before
+
+
+@pytest.mark.parametrize(
+    ("first", "remedy", "then"),
+    [
+        ("PAIR", "--camera FILE", "PAIR --camera frames/intrinsics.txt"),
+        ("PAIR", "--camera fx,fy,cx,cy", "PAIR --camera 131.25,131.25,79.5,59.5"),
+        ("frames/rgb frames/depth", "the folder that holds both", "frames"),
+        ("frames --up sky", "0,-1,0", "frames --up 0,-0.9,-0.42"),
+        ("frames --step-height 0.1", "add --grid", "frames --step-height 0.1 --grid"),
+        ("frames --out frames/rgb", "another folder", "frames --out frames/results"),
+        ("frames --mcap old.mcap", "--overwrite", "frames --mcap old.mcap --overwrite"),
+        ("frames --mcap old.mcap", "another --mcap", "frames --mcap new.mcap"),
+        ("frames --within map:0,0,0,1,1,1", "only a recording", "frames --within 0,0,0,1,1,1"),
+        ("realsense", "./realsense", "./realsense"),
+    ],
+)
+def test_a_remedy_that_a_message_names_works(segment, frames, pair, first, remedy, then):
+    Path("old.mcap").touch()
+    shutil.copytree(frames, "realsense")
+    first, then = (x.replace("PAIR", f"{pair[0]} {pair[1]}").split() for x in (first, then))
+    assert remedy in segment(*first).stderr
+    for _ in range(2):  # its own results do not spoil it
+        run = segment(*then, "--json")
+        assert run.status == 0 and run.records[0]["floor"]["seen"]
+        if "new.mcap" in then:
+            Path("new.mcap").unlink()

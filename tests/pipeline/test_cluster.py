@@ -9,6 +9,7 @@ from pathlib import Path
 import painted
 import pytest
 
+from depthsight import Gallery
 from depthsight.errors import InputError, ModelError
 from depthsight.pipeline import cluster
 from depthsight.pipeline.job import Job
@@ -87,7 +88,7 @@ def test_a_cluster_gives_a_local_runs_results_though_a_worker_dies(dask, segment
     scheduler.kill()
     said = client.communicate(timeout=120)[1]
     assert "scheduler was lost" in said and client.returncode == 2
-    assert all(line.startswith("error: ") for line in said.splitlines()), said
+    assert all(line.startswith(("error: ", "Stopped after")) for line in said.splitlines()), said
 
 
 @pytest.mark.parametrize("lost_at", [1, 2])
@@ -114,6 +115,17 @@ def test_a_worker_with_another_model_is_refused(model):
         cluster._stages(Settings(str(model)), "the client's model", "")
 
 
+def test_a_worker_with_a_stale_copy_of_the_gallery_is_refused(model):
+    gallery, room = Gallery("shelf", threads=1), painted.room()
+    gallery.enrol("crate", room.frame, mask=room.ids == 2)
+    settings = Settings(str(model), gallery=Path("shelf"))
+    clients = cluster._shared_identity(settings)
+    assert cluster._stages(settings, clients, "first").settings == settings
+    gallery.remove("crate")
+    with pytest.raises(ModelError, match="gallery"):
+        cluster._stages(settings, clients, "second")
+
+
 def test_a_scheduler_that_does_not_answer_is_named(segment, frames, monkeypatch):
     monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.3)
     with socket.socket() as unused:
@@ -121,3 +133,18 @@ def test_a_scheduler_that_does_not_answer_is_named(segment, frames, monkeypatch)
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
         run = segment(frames, "--cluster", address)
     assert run.status == 2 and f"{address}: no Dask scheduler answers" in run.stderr
+
+
+def test_a_task_holds_the_batch_of_the_workers_engine(segment, frames, monkeypatch):
+    from distributed import LocalCluster
+
+    predict, sizes = painted.Painted.predict, []
+    monkeypatch.setattr(painted.Painted, "batch", 3)
+    monkeypatch.setattr(
+        painted.Painted, "predict", lambda s, f, m: sizes.append(len(f)) or predict(s, f, m)
+    )
+    loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    loopback["worker_dashboard_address"] = "127.0.0.1:0"
+    with LocalCluster(n_workers=1, processes=False, **loopback) as local:
+        run = segment(frames, "--device", "cuda", "--cluster", local.scheduler_address)
+    assert run.status == 0 and sorted(sizes) == [1, 3]

@@ -30,7 +30,7 @@ def demo(
     outputs = ("labels", "overlay", "height", "instances", "objects", "summary", "figure")
     settings = Settings(model, classes, device, threads, backbone, outputs=outputs)
     frame = motorcycle()
-    report = Report(as_json=as_json, in_full=True)
+    report = Report(out, as_json=as_json, in_full=True)
     report.follow(
         run_live([Job(frame.name, pending=frame)], Stages(settings), Destination(out, overwrite))
     )

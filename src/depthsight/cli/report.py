@@ -6,8 +6,9 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
-from depthsight.errors import InputError
+from depthsight.errors import DepthsightError, InputError
 from depthsight.io.writers.record import DepthRecord, FloorRecord, FrameRecord, ObjectRecord
 from depthsight.pipeline.job import Job
 
@@ -24,26 +25,34 @@ def say(text: str) -> None:
 class Report:
     """Prints a run's jobs as JSON lines, or as text: in full for one frame, else a line each."""
 
-    def __init__(self, *, as_json: bool, in_full: bool = False, each_frame: bool = False) -> None:
-        self.as_json, self.in_full, self.each_frame = as_json, in_full, each_frame
+    def __init__(
+        self, where: Path | None, *, as_json: bool, in_full: bool = False, each_frame: bool = False
+    ) -> None:
+        self.where, self.as_json, self.in_full, self.each_frame = (
+            where,
+            as_json,
+            in_full,
+            each_frame,
+        )
         self.done = self.resumed = self.skipped = self.dropped = self.errors = 0
         self.is_count_short = False
         self.notes: Counter[str] = Counter()
         self._start = time.perf_counter()
 
     def follow(self, jobs: Iterable[Job]) -> None:
-        """Run the jobs to their end."""
+        """Run the jobs to their end. A run that is cut short still says how far it came."""
         prints_lines = (self.as_json or self.each_frame) and sys.stdout.isatty()
-        with _counter(shown=not (self.in_full or prints_lines)) as advance:
-            for job in jobs:
-                self._add(job)
-                advance()
+        try:
+            with _counter(shown=not (self.in_full or prints_lines)) as advance:
+                for job in jobs:
+                    self._add(job)
+                    advance()
+        except (DepthsightError, OSError, KeyboardInterrupt):
+            if self.done:
+                say(f"Stopped after {self._total()}")
+            raise
 
-    def interrupt(self, where: object) -> None:
-        """Sum up a run that was stopped."""
-        say(f"{self._total(where)}\nInterrupted. The same command goes on from here.")
-
-    def finish(self, where: object = None) -> int:
+    def finish(self) -> int:
         """Sum up, and return the exit status."""
         if self.done + self.errors == 0:
             raise InputError("No frame was found; check the input and the topic options.")
@@ -51,7 +60,7 @@ class Report:
             frames = "" if self.in_full else f" ({count} of {self.done} frames)"
             say(f"note{frames}: {note}")
         if not self.in_full and self.done + self.skipped + self.dropped:
-            print(self._total(where), file=sys.stderr if self.as_json else sys.stdout)
+            print(self._total(), file=sys.stderr if self.as_json else sys.stdout)
         return 2 if self.errors else 0
 
     def _add(self, job: Job) -> None:
@@ -77,9 +86,9 @@ class Report:
         elif self.each_frame:
             print(_in_brief(job.record), flush=True)
 
-    def _total(self, where: object) -> str:
+    def _total(self) -> str:
         read = self.done + self.skipped + self.dropped
-        written = f"{self.done} written to {where}" if where else f"{self.done} labelled"
+        written = f"{self.done} written to {self.where}" if self.where else f"{self.done} labelled"
         if self.resumed:
             written += f" ({self.resumed} kept from an earlier run)"
         causes = {

@@ -42,16 +42,20 @@ def segment_files(
 ) -> int:
     """Segment files, and print the outcome."""
     report = Report(
-        as_json=as_json, in_full=sources.is_one_frame, each_frame=settings.gallery is not None
+        destination.out,
+        as_json=as_json,
+        in_full=sources.is_one_frame,
+        each_frame=settings.gallery is not None,
     )
     jobs = run_files(sources, Stages(settings), destination, cluster=cluster, limit=limit, say=say)
     try:
         with closing(jobs):
             report.follow(jobs)
     except KeyboardInterrupt:
-        report.interrupt(destination.out)
+        again = "starts anew" if destination.overwrite else "goes on from here"
+        say(f"Interrupted. The same command {again}.")
         return _INTERRUPTED
-    return report.finish(destination.out)
+    return report.finish()
 
 
 def segment_live(
@@ -69,13 +73,13 @@ def segment_live(
     destination.check([Path(device)] if device else [])
     stages = Stages(settings)
     stages.warm_up()
-    report = Report(as_json=as_json, each_frame=True)
+    report = Report(destination.out, as_json=as_json, each_frame=True)
     with open_realsense(device) as frames, _stop_request() as stop:
         wanted = takewhile(lambda _: not stop.is_set(), islice(frames, limit))
         jobs = run_live((Job(f.name, pending=f) for f in wanted), stages, destination)
         with closing(jobs):
             report.follow(jobs)
-    return report.finish(destination.out)
+    return report.finish()
 
 
 @contextmanager

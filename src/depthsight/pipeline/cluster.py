@@ -14,6 +14,7 @@ from functools import lru_cache, partial
 from typing import Any
 
 from depthsight.errors import InputError, ModelError, needs_extra
+from depthsight.model.cache import digest
 from depthsight.pipeline.job import Job
 from depthsight.pipeline.settings import Settings
 from depthsight.pipeline.stages import Stages
@@ -32,7 +33,7 @@ def on_cluster(
 ) -> Iterator[Job]:
     """Yield the jobs in order, with a few tasks in flight for each thread of the cluster."""
     settings = stages.settings.absolute()
-    worker = _Worker(settings, settings.model_identity(), settings.identity())
+    worker = _Worker(settings, _shared_identity(settings), settings.identity())
     running: deque[tuple[list[Job], Any]] = deque()
     with _connect(address) as client:
         if not _threads(client):
@@ -133,13 +134,18 @@ class _Worker:
         return [replace(stages.encode(job), pending=None, frame=None, scene=None) for job in jobs]
 
 
+def _shared_identity(settings: Settings) -> str:
+    """A name for the content of what every machine has a copy of."""
+    return digest(settings.model_identity(), settings.gallery_file())
+
+
 @lru_cache(maxsize=2)
 def _stages(settings: Settings, model: str, run: str) -> Stages:
     """A worker keeps its model for as long as `run`, the client's identity, stays the same."""
     settings.check()
-    if settings.model_identity() != model:
+    if _shared_identity(settings) != model:
         raise ModelError(
-            f"{settings.model}: a worker has another version of this model or of depthsight; "
-            "install the same on every machine."
+            f"{settings.model}: a worker has another version of this model, of the gallery or of "
+            "depthsight; install the same on every machine."
         )
     return Stages(settings)

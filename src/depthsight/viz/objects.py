@@ -19,6 +19,8 @@ Rectangle = tuple[int, int, int, int]
 _GOLDEN = 0.618034  # of a turn between hues, so that no two near numbers look alike
 _SUPPORT = (235, 235, 235)
 _TINT = 0.2
+_SPECK = 12  # pixels of a picture 640 long; the outline of less would be a blot
+_WIDEST_TAG = 1.6  # of its object's length; a wider class name would hide the neighbours
 _TAG_HEIGHT, _TAG_MARGIN, _NAME_LETTERS = 22, 5, 24
 _NEAREST = 0.05  # metres; a box that reaches behind the camera cannot be projected
 _LARGEST_BOXED = 0.25  # of the picture; the box of a larger thing only crosses the others
@@ -47,7 +49,9 @@ def objects_picture(scene: Scene, side: int = 1280, *, tight: bool = False) -> A
         mask = np.pad(ids[y0:y1, x0:x1] == number + 1, 1).view(np.uint8)
         corner = x0 - 1, y0 - 1
         outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=corner)
-        cv2.polylines(picture, outlines, True, colours[number], line, cv2.LINE_AA)
+        large = [outline for outline in outlines if cv2.contourArea(outline) > _SPECK * line**2]
+        thickness = 1 if thing.is_support else line
+        cv2.polylines(picture, large, True, colours[number], thickness, cv2.LINE_AA)
         x, y = cv2.minMaxLoc(cv2.distanceTransform(mask, cv2.DIST_L2, 3))[3]
         places[number] = x + corner[0], y + corner[1]
     if frame.camera is not None:
@@ -60,8 +64,12 @@ def objects_picture(scene: Scene, side: int = 1280, *, tight: bool = False) -> A
 
 
 def _colour(number: int, thing: SceneObject) -> Colour:
-    red, green, blue = colorsys.hsv_to_rgb(number * _GOLDEN % 1, 0.62, 255)
+    red, green, blue = colorsys.hsv_to_rgb(number * _GOLDEN % 1, 0.7, 255)
     return _SUPPORT if thing.is_support else (round(red), round(green), round(blue))
+
+
+def _paler(colour: Colour) -> tuple[int, ...]:
+    return tuple((value + 255) // 2 for value in colour)
 
 
 def _tinted(rgb: Array, ids: Array, colours: list[Colour]) -> Array:
@@ -81,9 +89,8 @@ def _draw_box(picture: Array, box: OrientedBox, camera: Camera, colour: Colour) 
     eye = box.axes @ -box.centre
     shows = np.sign(_CORNERS) * eye > box.size / 2  # by corner, each of its three faces
     edges = [pixels[[a, b]] for a, b in _EDGES if (shows[a] & shows[b]).any()]
-    pale = [(value + 2 * 255) // 3 for value in colour]
     sixteenths = np.rint(np.reshape(edges, (-1, 2, 2)) * 16).astype(np.int32)
-    cv2.polylines(picture, list(sixteenths), False, pale, 1, cv2.LINE_AA, 4)
+    cv2.polylines(picture, list(sixteenths), False, _paler(colour), 1, cv2.LINE_AA, 4)
 
 
 def _tagged(picture: Array, scene: Scene, places: dict[int, Size], colours: list[Colour]) -> Array:
@@ -92,10 +99,13 @@ def _tagged(picture: Array, scene: Scene, places: dict[int, Size], colours: list
     for number, thing in sorted(enumerate(scene.objects), key=lambda pair: pair[1].name is None):
         name = thing.name or scene.class_names[thing.label]
         name = name if len(name) <= _NAME_LETTERS else f"{name[: _NAME_LETTERS - 3]}..."
-        for text in (f"{number + 1} {name}", str(number + 1)):
+        texts = [f"{number + 1} {name}", str(number + 1)]
+        x0, y0, x1, y1 = np.multiply(thing.box, image.width / scene.frame.size[0])
+        hides = text_width(texts[0]) > _WIDEST_TAG * max(x1 - x0, y1 - y0)
+        for text in texts[1:] if hides and thing.name is None else texts:
             width = text_width(text) + 2 * _TAG_MARGIN
             if tag := _free_place(places[number], width, image.size, taken):
-                ImageDraw.Draw(image).rounded_rectangle(tag, _TAG_MARGIN, colours[number])
+                ImageDraw.Draw(image).rounded_rectangle(tag, _TAG_MARGIN, _paler(colours[number]))
                 draw_text(image, (tag[0] + _TAG_MARGIN, tag[1]), text)
                 taken.append(tag)
                 break

@@ -11,4 +11,4 @@ def test_any_name_stays_text(name):
     header, body = encode_ply(
         labelled_points(painted.room().frame, painted.room().ids), names
     ).split(b"end_header\n")
-    assert len(header.splitlines()) == 13 and len(body) == 16 * 160 * 120
+    assert len(header.splitlines()) == 14 and len(body) == 18 * 160 * 120
