@@ -52,6 +52,12 @@ def test_a_run_that_is_cut_short_says_how_far_it_came(segment, frames, monkeypat
     assert error.startswith("error: out/0002_labels.png: No space left on device; make room")
 
 
+def test_notes_that_differ_only_in_figures_are_one(segment, frames):
+    painted.write_pair(frames, 3, painted.room(30))
+    [note] = segment(frames, "--camera-height", 0.5).stderr.splitlines()
+    assert note.startswith("note (4 of 4 frames): The floor shows 1.2 m")
+
+
 def test_a_mount_that_the_floor_contradicts_is_reported(segment, pair, recwarn):
     up = ",".join(map(str, painted.room().up))
     assert segment(*pair, "--json").records[0]["floor"]["source"] == "seen"

@@ -1,6 +1,7 @@
 """What a run prints. Results go to standard output; errors, notes and progress do not."""
 
 import json
+import re
 import sys
 import time
 from collections import Counter
@@ -13,7 +14,7 @@ from depthsight.io.writers.record import DepthRecord, FloorRecord, FrameRecord, 
 from depthsight.pipeline.job import Job
 
 _MOST_LISTED = 8
-_MOST_NOTES = 6
+_FIGURES = re.compile(r"[-\d.]")
 _UNSEEN: dict[str | None, str] = {"mount": "from the mount", "carried": "from an earlier frame"}
 
 
@@ -37,6 +38,7 @@ class Report:
         self.done = self.resumed = self.skipped = self.dropped = self.errors = 0
         self.is_count_short = False
         self.notes: Counter[str] = Counter()
+        self._first_notes: dict[str, str] = {}  # notes that differ only in figures are one
         self._start = time.perf_counter()
 
     def follow(self, jobs: Iterable[Job]) -> None:
@@ -56,7 +58,7 @@ class Report:
         """Sum up, and return the exit status."""
         if self.done + self.errors == 0:
             raise InputError("No frame was found; check the input and the topic options.")
-        for note, count in self.notes.most_common(_MOST_NOTES):
+        for note, count in self.notes.items():
             frames = "" if self.in_full else f" ({count} of {self.done} frames)"
             say(f"note{frames}: {note}")
         if not self.in_full and self.done + self.skipped + self.dropped:
@@ -78,7 +80,8 @@ class Report:
             return
         self.done += 1
         self.resumed += job.resumed
-        self.notes.update(job.record["notes"])
+        for note in job.record["notes"]:
+            self.notes[self._first_notes.setdefault(_FIGURES.sub("", note), note)] += 1
         if self.as_json:
             print(json.dumps(job.record), flush=True)
         elif self.in_full:

@@ -7,7 +7,7 @@ Dask runs again after losing a worker cannot write a frame twice.
 import logging
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -30,7 +30,7 @@ _network = threading.Lock()
 
 def on_cluster(
     address: str, say: Callable[[str], None], stages: Stages, jobs: Iterable[Job]
-) -> Iterator[Job]:
+) -> Generator[Job]:
     """Yield the jobs in order, with a few tasks in flight for each thread of the cluster."""
     settings = stages.settings.absolute()
     worker = _Worker(settings, _shared_identity(settings), settings.identity())

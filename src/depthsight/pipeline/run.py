@@ -44,6 +44,7 @@ def run_files(
             computed, ahead = stages.overlapped(jobs), stages.batch + 1
         else:
             computed, ahead = on_cluster(cluster, say, stages, jobs), 2
+        stack.enter_context(closing(computed))
         # Closed before the sinks are, so that no thread still writes to them.
         written = threaded(write, computed, 1, ahead, eager=True)
         yield from stack.enter_context(closing(written))

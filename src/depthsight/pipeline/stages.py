@@ -3,8 +3,8 @@
 import os
 import warnings
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
@@ -123,14 +123,14 @@ class Stages:
         """Every stage in turn, on the calling thread: the least delay, for a live camera."""
         return self.encode(self.segment([self.read(job)])[0])
 
-    def overlapped(self, jobs: Iterable[Job]) -> Iterator[Job]:
+    def overlapped(self, jobs: Iterable[Job]) -> Generator[Job]:
         """Read the next frames and encode the last ones on other threads while the network runs."""
         cores = min(self.settings.threads or os.cpu_count() or 1, _MOST_THREADS)
         threads = max(2, cores // 4 if self.batch == 1 else cores // 2)
         ahead = max(self.batch, threads + 1)
-        read = threaded(self.read, jobs, threads, ahead)
-        segmented = chain.from_iterable(map(self.segment, batches(read, self.batch)))
-        return threaded(self.encode, segmented, threads, ahead, eager=True)
+        with closing(threaded(self.read, jobs, threads, ahead)) as read:
+            segmented = chain.from_iterable(map(self.segment, batches(read, self.batch)))
+            yield from threaded(self.encode, segmented, threads, ahead, eager=True)
 
 
 def _checksums(frame: Frame) -> list[int]:
