@@ -78,7 +78,7 @@ def test_the_ids_are_the_same_in_the_picture_the_cloud_and_the_text(segment, sho
     assert record["objects"][2]["height_above_support"] == pytest.approx(0.25, abs=0.02)
     text = segment(*shown).stdout
     assert "objects  2, and 1 that they stand on" in text
-    assert any(" 3 box, " in line and line.endswith(", on 2") for line in text.splitlines())
+    assert any("#3 box, " in line and line.endswith(", on #2") for line in text.splitlines())
 
 
 def test_a_folder_gets_the_objects_files_only_if_asked(segment, shown):

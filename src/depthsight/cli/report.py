@@ -133,7 +133,7 @@ def _in_full(record: FrameRecord) -> str:
     if (objects := record["objects"]) is not None:
         listed = sorted(enumerate(objects, 1), key=lambda x: (x[1]["is_support"], not x[1]["name"]))
         rows.append(("objects", _how_many(objects)))
-        rows += [("", f"{number:>2} {_object(thing)}") for number, thing in listed[:_MOST_LISTED]]
+        rows += [("", f"#{number} {_object(thing)}") for number, thing in listed[:_MOST_LISTED]]
         if len(objects) > _MOST_LISTED:
             rows.append(("", "... (--json lists them all)"))
     if record["counts"] is not None:
@@ -170,7 +170,7 @@ def _object(thing: ObjectRecord) -> str:
     if thing["position"] is not None:
         text += f", {thing['position'][2]:.2f} m ahead"
     if (base := thing["rests_on"]) is not None:
-        text += f", on {'the floor' if isinstance(base, str) else base + 1}"
+        text += ", on the floor" if isinstance(base, str) else f", on #{base + 1}"
     return text
 
 

@@ -99,7 +99,7 @@ def _tagged(picture: Array, scene: Scene, places: dict[int, Size], colours: list
     for number, thing in sorted(enumerate(scene.objects), key=lambda pair: pair[1].name is None):
         name = thing.name or scene.class_names[thing.label]
         name = name if len(name) <= _NAME_LETTERS else f"{name[: _NAME_LETTERS - 3]}..."
-        texts = [f"{number + 1} {name}", str(number + 1)]
+        texts = [f"#{number + 1} {name}", str(number + 1)]
         x0, y0, x1, y1 = np.multiply(thing.box, image.width / scene.frame.size[0])
         hides = text_width(texts[0]) > _WIDEST_TAG * max(x1 - x0, y1 - y0)
         for text in texts[1:] if hides and thing.name is None else texts:

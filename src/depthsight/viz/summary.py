@@ -12,6 +12,7 @@ from depthsight.viz import pictures
 from depthsight.viz.objects import objects_picture
 
 _SIDE = 640
+_OBJECTS_SIDE = 960  # drawn larger and shrunk, so that the tags hide less
 
 
 def summary_picture(scene: Scene, *, tight: bool = False) -> Array:
@@ -22,8 +23,9 @@ def summary_picture(scene: Scene, *, tight: bool = False) -> Array:
     rgb = cv2.resize(frame.rgb, size, interpolation=cv2.INTER_AREA)
     labels = resize_nearest(scene.labels, size)
     tinted = pictures.overlay_picture(rgb, labels, scene.class_names)
+    things = objects_picture(scene, _OBJECTS_SIDE, tight=tight)
     sheet = [
-        (f"Objects: {len(scene.objects)}", objects_picture(scene, _SIDE, tight=tight)),
+        (f"Objects: {len(scene.objects)}", cv2.resize(things, size, interpolation=cv2.INTER_AREA)),
         _depth_panel(scene, size),
         _height_panel(scene, size),
         ("Labels", pictures.with_names(tinted, labels, scene.class_names)),
