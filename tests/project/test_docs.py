@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 import pytest
 import yaml
-from recordings import PERIOD, START, recording
+from recordings import OPTICAL, PERIOD, START, recording
 
 from depthsight.datasets import nyuv2
 from depthsight.datasets.open import open_dataset
@@ -91,6 +91,8 @@ def reader_files(unpacked, tmp_path_factory):
 
     with recording(tmp_path_factory.mktemp("bag"), "mcap") as bag:
         bag.info("/camera/color/camera_info", nyuv2.CAMERA, (640, 480))
+        bag.link("base_link", "camera_link", (0, 0, 1.3), (0, 0.087, 0, 0.996))  # 10° down
+        bag.link("camera_link", "colour", (0, 0, 0), OPTICAL)
         for index, name in enumerate(names[:3]):
             frame, stamp = data.read(name).frame, START + index * PERIOD
             millimetres = np.rint(frame.depth * 1000).astype(np.uint16)
