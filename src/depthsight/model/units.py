@@ -22,7 +22,7 @@ _USUAL_HEIGHT = 1.9  # of a camera in a hand or on a robot; 0.4 m five times ove
 # Measured over estimated distance. The estimate leans towards a room's 2 m, from both sides.
 _ROOM, _LEAN = 2.0, 0.25
 _TOO_FAR, _TOO_FAR_OVER_A_FLOOR = 1.9, 2.6
-_TOO_NEAR, _TOO_NEAR_FOR_A_ROOM = 0.12, 0.27
+_TOO_NEAR, _TOO_NEAR_OVER_A_FLOOR = 0.12, 0.38  # only close-ups, which show no floor, are between
 
 # Where the estimate has the relief of the depth, it has understood the scene and is closer to the
 # truth. A wrong unit, which is at least four times off, then stands out on both sides.
@@ -77,8 +77,7 @@ def _doubt_from_colour(measured: Array, expected: Array, height: float | None) -
         too_far = corrected > _TOO_FAR and (
             corrected > _TOO_FAR_IF_ALIKE or not _alike(measured, expected)
         )
-    is_room = height is not None and estimate >= _ROOM
-    too_near = corrected < (_TOO_NEAR_FOR_A_ROOM if is_room else _TOO_NEAR)
+    too_near = corrected < _TOO_NEAR if height is None else ratio < _TOO_NEAR_OVER_A_FLOOR
     if ratio < _TOO_NEAR_IF_ALIKE and _alike(measured, expected):
         scatter = np.std(np.log(measured / expected))
         too_near |= ratio < _WITHOUT_SCATTER * math.exp(-_PER_SCATTER * scatter)

@@ -42,6 +42,7 @@ TEXTS = {
     "matlab.txt": "K = [525.5,0,319.5;0,526,241;0,0,1];",
     "four.txt": "525.5 526 319.5 241",
     "table.csv": "width,height,FX,FY,CX,CY\n640,480,525.5,526,319.5,241\n",
+    "other-order.csv": "cy,cx,fy,fx,k1\n241,319.5,526,525.5,0\n",
     "sheet.csv": "Lab camera\nname;fx;;fy;cx;cy\n\nD435;525,5;;526;319,5;241\n",
     "commented.txt": "# fx fy cx cy\n525.5 526 319.5 241\n",
     "legend.txt": "# fx 0 cx\n# 0 fy cy\n525.5 0 319.5\n0 526 241\n0 0 1\n",

@@ -140,7 +140,8 @@ def _load_table(path: Path, text: str) -> list[dict[str, str]]:
     """The rows under a header that names fx and cx, if there is one."""
     lines = [line.lstrip("# ") for line in text.splitlines()]
     for number, line in enumerate(lines):
-        if re.search(r"\bfx\b\D*\b(cx|ppx)\b", line, re.IGNORECASE):
+        words = set(re.findall(r"\w+", line.lower()))
+        if "fx" in words and words & {"cx", "ppx"} and not any(x[0].isdigit() for x in words):
             gap = next((gap for gap in ";\t,|" if gap in line), " ")
             with _decoding(path, csv.Error):
                 header, *rows = csv.reader(lines[number:], delimiter=gap, skipinitialspace=True)
