@@ -202,6 +202,7 @@ def outcomes(files, view, save, tmp_path):
         ("1.png mask_1.png depth_1.png thumb_1.jpg", "1", "", "mask_1.png, thumb_1.jpg"),
         ("rgb/1.png rgb/1.jpg depth/1.png", "1", "", "1.jpg"),
         ("rgb/1.png rgb/small/1.png depth/1.png", "1", "", "small/1.png"),
+        ("rgb/a/1.png depth/a/1.png rgb/b/1.png", "a-1", "b-1", ""),
         ("rgb_television.png depth_television.png", "rgb_television", "", ""),
         (
             "rgb/jet.png depth/depth_jet.png rgb/jetty.png depth/depth_jetty.png",

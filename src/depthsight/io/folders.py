@@ -9,7 +9,7 @@ from depthsight.io.calibration import CameraSpec
 from depthsight.io.calibration.search import find_calibration, frame_calibrations, has_phone_pose
 from depthsight.io.layouts import Streams, find_streams, has_depth, is_result
 from depthsight.io.pair import Pair
-from depthsight.io.pairing import frame_key, list_pictures, listing, natural
+from depthsight.io.pairing import frame_key, list_pictures, listing, natural, without_suffix
 from depthsight.io.pcd import pending_cloud
 from depthsight.io.pending import LeftOut, Listed, PendingFrame
 from depthsight.io.pictures.depth import DEPTH_WORD, MILLIMETRES, TUM, DepthEncoding
@@ -48,8 +48,8 @@ class PictureFolder:
         self._lists = tuple(folder / name for name in _TUM_LISTS if (folder / name).is_file())
         listed = tuple(path.name for path in self._lists[:2]) == _TUM_LISTS[:2]
         self._usual = TUM if listed or any("assoc" in x.name for x in self._lists) else MILLIMETRES
-        self._partners = self._pair_by_name()
-        self._stamps: dict[Path, int] = {}
+        self._partners = self._pair_by_name()  # names, which take far less memory than paths
+        self._timed: dict[Path, tuple[int, Path]] = {}
         if listed:
             self._pair_by_time(*map(stamps_in_list, self._lists[:2]))
         elif 2 * len(self._partners) < min(len(self.colour.files), len(self.depth.files)):
@@ -59,22 +59,26 @@ class PictureFolder:
 
     def pair(self, name: str, rgb: Path) -> Pair:
         """The frame of a colour file. Its depth is None if the folder has none for it."""
+        stamp_ns, depth = self._timed.get(rgb, (None, None))
+        if self._partners:
+            own = without_suffix("/".join(rgb.parts[len(self.colour.folder.parts) :]))
+            depth = self.depth.path(self._partners[own]) if own in self._partners else None
         return Pair(
             name,
             rgb,
-            self._partners.get(rgb),
+            depth,
             self._cameras.get(rgb, self._camera),
             self._encoding,
             self._usual,
-            self._stamps.get(rgb),
+            stamp_ns,
             self._lists,
             self._samples,
         )
 
     def frames(self, prefix: str = "") -> Iterator[Listed]:
         """All frames in order, and then what is left out."""
-        if self._stamps:
-            yield from (self.pair(prefix + x.stem, x).pending() for x in self._stamps)
+        if self._timed:
+            yield from (self.pair(prefix + x.stem, x).pending() for x in self._timed)
         elif self.colour.files:
             yield from self._frames_by_name(prefix)
         else:
@@ -85,35 +89,33 @@ class PictureFolder:
 
     def _frames_by_name(self, prefix: str) -> Iterator[Listed]:
         """A file without a partner of its name is a bad frame."""
-        used = set(self._partners.values())
-        colours = {self.colour.path(name): name for name in self.colour.files}
-        depths = {path: x for x in self.depth.files if (path := self.depth.path(x)) not in used}
-        if depths and has_phone_pose(self.colour.folder, next(iter(depths.values()))):
+        colour, depth = self.colour, self.depth
+        lone = sorted(depth.files.keys() - self._partners.values())
+        if lone and has_phone_pose(colour.folder, lone[0]):
             reason = "3D Scanner App saves colour with only some of its depth pictures."
-            yield LeftOut(str(self._folder), len(depths), reason, is_fault=False)
-            depths = {}
-        # A subfolder in which nothing has a partner holds something else, such as thumbnails.
-        homes = {path.parent for path in (*self._partners, *used)} if self.depth.files else set()
-        homes = homes and homes | {self.colour.folder, self.depth.folder}
+            yield LeftOut(str(self._folder), len(lone), reason, is_fault=False)
+            lone = []
+        # Beside the frames, a subfolder without any pair holds something else, such as thumbnails.
+        homes = {name.rpartition("/")[0] for pair in self._partners.items() for name in pair}
         strays = []
-        for path, own in sorted((colours | depths).items(), key=lambda item: _order(item[1])):
-            name = prefix + own.replace("/", "-")
-            if path in self._partners or not self.depth.files:
+        files = [*((name, colour) for name in colour.files), *((name, depth) for name in lone)]
+        for own, index in sorted(files, key=lambda item: _order(item[0])):
+            name, path = prefix + own.replace("/", "-"), index.path(own)
+            if index is colour and (own in self._partners or not depth.files):
                 yield self.pair(name, path).pending()
-            elif homes and path.parent not in homes:
+            elif "" in homes and own.rpartition("/")[0] not in homes:
                 strays.append(str(path.relative_to(self._folder)))
             else:
-                role, other = ("depth", self.depth) if path in colours else ("colour", self.colour)
+                role, other = ("depth", depth) if index is colour else ("colour", colour)
                 cause = f"{other.folder} has no {role} picture of that name"
                 yield PendingFrame.failed(name, path, f"{cause}; add it, or remove this one.")
         yield from _no_frames(self._folder, strays)
 
-    def _pair_by_name(self) -> dict[Path, Path]:
+    def _pair_by_name(self) -> dict[str, str]:
         colour, depth = self.colour, self.depth
-        names = depth.partners(colour.files)
         if len(colour.files) == len(depth.files) == 1 and colour.folder == depth.folder:
-            names = dict(zip(colour.files, depth.files, strict=True))
-        return {colour.path(name): depth.path(partner) for name, partner in names.items()}
+            return dict(zip(colour.files, depth.files, strict=True))
+        return depth.partners(colour.files)
 
     def _pair_by_time(self, colour: list[tuple[int, Path]], depth: list[tuple[int, Path]]) -> None:
         tolerance = tolerance_ns(*([stamp for stamp, _ in x[:16]] for x in (colour, depth)))
@@ -123,9 +125,9 @@ class PictureFolder:
             if isinstance(item, LeftOut):
                 self._left_out.append(item)
             else:
-                stamp_ns, rgb, self._partners[rgb] = item
-                self._stamps[rgb] = stamp_ns
-        if not self._stamps:
+                stamp_ns, rgb, partner = item
+                self._timed[rgb] = stamp_ns, partner
+        if not self._timed:
             raise InputError(
                 f"{self._folder}: no depth picture is within {tolerance / 1e6:.0f} ms of a colour "
                 "picture; stamp both from one clock, or give the two files of a frame one name."
@@ -205,6 +207,6 @@ def _no_frames(folder: Path, names: list[str]) -> Iterator[LeftOut]:
         yield LeftOut(str(folder), len(names), f"not taken for frames: {shown}", is_fault=False)
 
 
-def _order(name: str) -> tuple[str, str, str]:
+def _order(name: str) -> str:
     folder, _, stem = name.rpartition("/")
-    return natural(folder), natural(frame_key(stem)), natural(stem)
+    return natural(f"{folder}\0{frame_key(stem)}\0{stem}")

@@ -150,7 +150,7 @@ def _read_with_opencv(file: IO[bytes], name: object) -> Array:
 def _read_tiff(file: IO[bytes], name: object) -> Array:
     import tifffile
 
-    with decoding(name, _KIND, *_TIFF_ERRORS):
+    with decoding(name, _KIND, tifffile.TiffFileError, *_TIFF_ERRORS):
         tiff = tifffile.TiffFile(file, name="picture.tif")
         page = tiff.pages.first
         shape = tuple(map(int, page.shape))
@@ -165,7 +165,7 @@ def _read_tiff(file: IO[bytes], name: object) -> Array:
         or page.photometric not in (0, 1, 2)
     ):
         return _read_with_opencv(file, name)
-    with decoding(name, _KIND, *_TIFF_ERRORS, NotImplementedError):
+    with decoding(name, _KIND, tifffile.TiffFileError, *_TIFF_ERRORS, NotImplementedError):
         pixels = page.asarray()
     return _as_picture(pixels)
 
