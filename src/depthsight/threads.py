@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from itertools import islice, repeat, takewhile
 from typing import Any, TypeVar
 
@@ -44,10 +45,11 @@ def each(work: Callable[..., U], *columns: Sequence[Any]) -> list[U]:
     return [work(*rows[0])] if len(rows) == 1 else list(threaded(lambda row: work(*row), rows))
 
 
-def prefetched(items: Iterable[T], ahead: int) -> Iterator[T]:
+def prefetched(items: Iterable[T], ahead: int) -> Generator[T, None, None]:
     """`items`, which hold no None, drawn on a thread of their own."""
     drawn = threaded(lambda source: next(source, None), repeat(iter(items)), 1, ahead)
-    return takewhile(lambda item: item is not None, drawn)  # type: ignore[arg-type]
+    with closing(drawn):
+        yield from takewhile(lambda item: item is not None, drawn)  # type: ignore[misc]
 
 
 def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:

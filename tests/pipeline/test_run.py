@@ -12,7 +12,7 @@ import pytest
 
 from depthsight.errors import InputError
 from depthsight.frame import Frame
-from depthsight.pipeline import stages
+from depthsight.pipeline import results, stages
 
 ALL = ["0000", "0001", "0002", "0003"]
 
@@ -212,3 +212,11 @@ def test_reading_and_encoding_go_on_while_the_network_runs(segment, frames, monk
     watch("encode", "0000")
     monkeypatch.setattr(painted.Painted, "paint", waiting)
     assert segment(frames).status == 0 and waited == [True, True]
+
+
+def test_a_run_that_fails_leaves_no_thread_behind(segment, monkeypatch):
+    frames, before = painted.write_folder(Path("frames"), 20), set(threading.enumerate())
+    monkeypatch.setattr(results.ResultFolder, "save", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError) as failure:  # it holds on to the run's generators
+        segment(frames)
+    assert failure.traceback and set(threading.enumerate()) <= before

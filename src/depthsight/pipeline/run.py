@@ -39,7 +39,7 @@ def run_files(
         jobs = _resumed(jobs, store, keep_apart=not sources.is_one_frame)
     with ExitStack() as stack:
         write = _writer(store, destination, stack, stages.settings)
-        jobs = prefetched(jobs, 2)
+        jobs = stack.enter_context(closing(prefetched(jobs, 2)))
         if cluster is None:
             computed, ahead = stages.overlapped(jobs), stages.batch + 1
         else:
