@@ -11,8 +11,9 @@ import cv2
 import numpy as np
 
 from depthsight.errors import InputError
-from depthsight.frame import Array, Camera
-from depthsight.geometry.points import rays
+from depthsight.frame import Array
+from depthsight.geometry.cells import CellPixels, PixelCells
+from depthsight.geometry.ground import HEIGHT_NOISE, PATCH, PATCHES, follow_floor
 
 if TYPE_CHECKING:
     from depthsight.scene import Scene
@@ -20,9 +21,12 @@ if TYPE_CHECKING:
 FREE, OCCUPIED, UNKNOWN = 0, 100, -1
 MAX_SIDE = 4000
 
-_HEIGHT_NOISE = 0.015  # metres of height a metre of depth, from the sensor and the floor's tilt
 _LEAST_AREA = 1e-4  # square metres of surface in a cell that make an obstacle
 _LEAST_PIXELS = 2
+_FLAT = 0.005  # metres
+_FLOOR_NAMES = ("floor", "ground")
+_DROP_NOISE = 2 * HEIGHT_NOISE  # a floor that is hard to measure mostly reads too far
+_EDGE_WIDTH = 0.3  # metres past the last free cell, since sensors lose the depth along an edge
 _STRAIGHT_DOWN = math.sin(math.radians(10))
 
 
@@ -68,13 +72,13 @@ def occupancy_grid(
 ) -> OccupancyGrid:
     """Where a robot can drive. A cell is free only if its floor was seen, with nothing on it.
 
-    If the frame has no depth, camera or floor, every cell is unknown.
+    The edge of a drop is occupied. Without depth, a camera or a floor, every cell is unknown.
 
     Args:
         robot_height: metres; the robot passes under whatever is higher.
         resolution: metres a cell.
         reach: metres from the camera to each side of the square grid.
-        step_height: metres; the robot drives over whatever is lower.
+        step_height: metres; the robot drives up or down whatever is lower.
     """
     _check(robot_height, resolution, reach, step_height)
     half = math.ceil(round(reach / resolution, 6))
@@ -85,23 +89,81 @@ def occupancy_grid(
         return OccupancyGrid(cells, float(resolution), origin)
     pose = floor_pose(floor.up, floor.camera_height or 0.0)
     grid = OccupancyGrid(cells, float(resolution), origin, pose)
-    index = _cell_of_each_pixel(grid, pose, depth, camera)
+    ground = _on_cells(grid, follow_floor(depth, camera, pose, step_height))
+    pixel_cells = PixelCells.from_depth(depth, camera, pose, resolution, len(cells))
+    in_view = CellPixels.project(grid.centres(), ground, pose, camera, depth.shape)
+    ground_at_pixels = pixel_cells.at_pixels(ground)
+    height = np.subtract(height, ground_at_pixels, out=ground_at_pixels)
 
-    def total(pixels: Array, weights: Array | None = None) -> Array:
-        sums = np.bincount(index[pixels], weights, minlength=cells.size + 1)
-        return sums[:-1].reshape(cells.shape)
+    raised = np.flatnonzero((height > step_height) & (height <= robot_height))
+    solid = raised[height.take(raised) > HEIGHT_NOISE * depth.take(raised)]
+    area = pixel_cells.total(solid, depth.take(solid) ** 2) / (camera.fx * camera.fy)
+    occupied = area >= min(_LEAST_AREA, resolution**2 / 4)
+    occupied &= pixel_cells.total(solid) >= _LEAST_PIXELS
 
-    noise = np.maximum(step_height, _HEIGHT_NOISE * depth)
-    level = (height <= step_height) & (height >= -noise)
-    raised = (height > step_height) & (height <= robot_height)
-    solid = raised & (height > noise)
-    area = total(solid, depth[solid] ** 2) / (camera.fx * camera.fy)
-    seen = (total(level) > 0) | _between_pixels(grid, pose, depth * level, camera)
-    cells[seen & (total(raised | (height < -noise)) == 0)] = FREE
-    cells[(total(solid) >= _LEAST_PIXELS) & (area >= min(_LEAST_AREA, resolution**2 / 4))] = (
-        OCCUPIED
-    )
+    sunk = np.flatnonzero(height < -step_height)
+    sunk = sunk[height.take(sunk) < -HEIGHT_NOISE * depth.take(sunk)]
+    is_level = height <= step_height
+    is_level.put(sunk, False)
+    feet = _behind_feet(in_view, height, camera.fy, step_height)
+    free = _seen(pixel_cells, in_view, is_level, depth, feet)
+    free &= pixel_cells.total(np.concatenate([raised, sunk])) == 0
+
+    # A ray that ends well below the floor has passed through a place that has none.
+    lower = sunk[height.take(sunk) < -_DROP_NOISE * depth.take(sunk)]
+    if len(lower):
+        free &= ~(_grown(pixel_cells.total(lower) > 0) & _grown(occupied))  # a wall in the pit
+        is_lower = np.zeros_like(is_level)
+        is_lower.put(lower, True)
+        gaps = in_view.where(is_lower.take(in_view.pixels))
+        # A glossy floor shows obstacles upside down, right below themselves.
+        is_floor = np.array([name.casefold() in _FLOOR_NAMES for name in scene.class_names])
+        is_mirror = is_floor.take(scene.labels.take(gaps.pixels))
+        is_mirror &= pixel_cells.at_pixels(_grown(occupied), gaps.pixels)
+        gaps = gaps.where(~is_mirror & (is_lower.take(gaps.around()).mean(0) > 0.5))
+        from_free = cv2.distanceTransform((~free).view(np.uint8), cv2.DIST_L2, 3).take(gaps.cells)
+        occupied.put(gaps.cells[from_free <= max(1.5, _EDGE_WIDTH / resolution)], True)
+    cells[free], cells[occupied] = FREE, OCCUPIED
     return grid
+
+
+def _behind_feet(in_view: CellPixels, height: Array, focal: float, step_height: float) -> Array:
+    """Which cells are hidden by the part of an upright surface that is lower than a step."""
+    heights = height.take(in_view.pixels)
+    feet = (heights > _FLAT) & (heights < step_height)
+    raised = in_view.where(feet)
+    feet[feet] = np.ptp(height.take(raised.around()), axis=0) * focal > raised.depths
+    return np.asarray(feet)
+
+
+def _seen(
+    pixel_cells: PixelCells, in_view: CellPixels, is_level: Array, depth: Array, feet: Array
+) -> Array:
+    """The cells whose floor shows, and not just in a sliver at the edge of what can be seen."""
+    on_floor = in_view.where(is_level.take(in_view.pixels) & ~feet)
+    shown = np.zeros((pixel_cells.side,) * 2, bool)
+    shown.put(on_floor.cells, True)
+    seen = _grown(shown) & (pixel_cells.total(np.flatnonzero(is_level)) > 0)
+    # Far from a low camera, several cells lie between neighbouring pixels of the floor.
+    between = on_floor.where(~seen.take(on_floor.cells))
+    around = between.around()
+    depths = np.where(is_level.take(around), depth.take(around), np.nan)
+    is_between = (depths <= between.depths).any(0) & (depths >= between.depths).any(0)
+    seen.put(between.cells[is_between], True)
+    return np.asarray(seen)
+
+
+def _grown(cells: Array) -> Array:
+    return cv2.dilate(cells.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+
+
+def _on_cells(grid: OccupancyGrid, patches: Array) -> Array:
+    """`follow_floor`'s heights at the centres of the cells."""
+    scale = grid.resolution / PATCH
+    shift = (grid.origin[0] + grid.resolution / 2) / PATCH + (PATCHES - 1) / 2
+    patch_from_cell = np.array([[scale, 0, shift], [0, scale, shift]])
+    flags, border = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, cv2.BORDER_REPLICATE
+    return cv2.warpAffine(patches, patch_from_cell, grid.cells.shape, None, flags, border)
 
 
 def _check(robot_height: float, resolution: float, reach: float, step_height: float) -> None:
@@ -133,30 +195,3 @@ def floor_pose(up: Array, camera_height: float) -> Array:
     pose = np.eye(4)
     pose[:3, :3], pose[2, 3] = [np.cross(left, up), left, up], camera_height
     return pose
-
-
-def _cell_of_each_pixel(grid: OccupancyGrid, pose: Array, depth: Array, camera: Camera) -> Array:
-    """(H, W) flat indices into the cells; one past the last for points outside the grid."""
-    x, y = rays(camera, (depth.shape[1], depth.shape[0]))
-    side = len(grid.cells)
-    column, row = (
-        np.floor(((a * x + c) + b * y) * depth + side // 2).clip(-1, side).astype(np.int32)
-        for a, b, c in (pose[:2, :3] / grid.resolution).tolist()
-    )
-    inside = (np.minimum(row, column) >= 0) & (np.maximum(row, column) < side)
-    return np.where(inside, row * side + column, side * side)
-
-
-def _between_pixels(grid: OccupancyGrid, pose: Array, floor_depth: Array, camera: Camera) -> Array:
-    """The cells between neighbouring floor pixels. Far from a low camera, there are several."""
-    ahead, left = grid.centres()
-    x, y, z = (a * ahead + b * left - c * pose[2, 3] for a, b, c in pose[:3, :3].T)
-    z = np.maximum(z, 1e-6)
-    u, v = np.rint(camera.fx * x / z + camera.cx), np.rint(camera.fy * y / z + camera.cy)
-    covered = (u >= 0) & (u < floor_depth.shape[1]) & (v >= 0) & (v < floor_depth.shape[0])
-    pixel, z = (v[covered].astype(int), u[covered].astype(int)), z[covered]
-    around = np.ones((3, 3), np.uint8)
-    nearest = cv2.erode(np.where(floor_depth > 0, floor_depth, np.inf), around)[pixel]
-    farthest = cv2.dilate(floor_depth, around)[pixel]
-    covered[covered] = (floor_depth[pixel] > 0) & (nearest <= z) & (z <= farthest)
-    return covered
