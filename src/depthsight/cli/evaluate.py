@@ -48,7 +48,7 @@ def evaluate(
     backbone: options.BackboneOption = None,
     as_json: options.JsonOption = False,
 ) -> None:
-    """Score a model on labelled frames, and plot its confusion matrix."""
+    """Score a model's labels, floor and objects on labelled frames."""
     from depthsight.datasets.open import open_dataset
     from depthsight.evaluation import report, segmentation
     from depthsight.model.loading import load
@@ -83,7 +83,8 @@ def evaluate(
         run = {"model": loaded.card.name, "split": split, "degrade": degrade}
         typer.echo(json.dumps(run | report.as_record(result) | {"files": list(map(str, files))}))
     else:
-        typer.echo(f"{title}\n\n{report.as_text(result)}\nSaved {', '.join(map(str, files))}")
+        saved = f"\nSaved {', '.join(map(str, files))}" if files else ""
+        typer.echo(f"{title}\n\n{report.as_text(result)}{saved}")
 
 
 def _choose_frames(data: "StoredDataset", card: "Card", split: str | None) -> tuple[str, list[str]]:

@@ -55,6 +55,11 @@ def read_all(read: Callable[[str], T], names: Sequence[str], description: str) -
 
 def survey(dataset: StoredDataset, names: Sequence[str]) -> dict[str, Summary]:
     """Check every file of these frames, and sum up each frame."""
+    if len(dataset.classes) == 0:
+        raise InputError(
+            f"{dataset.path}: has no classes to learn; add a folder labels of masks with "
+            "classes.txt, or a COCO JSON file."
+        )
 
     def summarise(name: str) -> Summary:
         sample = dataset.read(name)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from depthsight.datasets.instances import renumbered
 from depthsight.datasets.labelled import class_set, plain_name
 from depthsight.datasets.lists import ClassList, check_names, is_background, is_void, read_text
 from depthsight.datasets.shapes import decode_runs, fill_polygons
@@ -73,24 +74,39 @@ class CocoLabels:
 
     def read(self, name: str, size: Size | None) -> Array:
         """(H, W) uint8 ids for a colour picture of `size`; nothing if that is not known."""
+        picture = self._picture(name)
+        if size is None:
+            return np.zeros((0, 0), np.uint8)
+        labels = np.full(size[::-1], self._uncovered if picture.annotations else 0, np.uint8)
+        for shape, pixels in _back_to_front(picture, size):
+            labels.flat[pixels] = self._ids.get(plain_name(shape.category), 0)
+        return labels
+
+    def read_instances(self, name: str, size: Size) -> Array:
+        """(H, W) uint16: each annotation that shows is one object, unless its class is void."""
+        ids = np.zeros(size[::-1], np.uint32)
+        for number, (shape, pixels) in enumerate(_back_to_front(self._picture(name), size), 1):
+            ids.flat[pixels] = number if plain_name(shape.category) in self._ids else 0
+        return renumbered(ids)
+
+    def _picture(self, name: str) -> _LabelledPicture:
         if name not in self.pictures:
             raise InputError(
                 f"{self._source}: has no image {name!r}; label it, or take it off the list."
             )
-        picture = self.pictures[name]
-        if size is None:
-            return np.zeros((0, 0), np.uint8)
-        if all(picture.size) and picture.size != size:
-            raise InputError(
-                f"{picture.source}: {picture.file_name} was labelled at {picture.size[0]}x"
-                f"{picture.size[1]} and the picture is {size[0]}x{size[1]}; "
-                "use the picture that was labelled."
-            )
-        labels = np.full(size[::-1], self._uncovered if picture.annotations else 0, np.uint8)
-        drawn = [(x, _pixels(x, size, picture)) for x in picture.annotations if x.outline]
-        for shape, pixels in sorted(drawn, key=lambda item: (item[0].layer, -len(item[1]))):
-            labels.flat[pixels] = self._ids.get(plain_name(shape.category), 0)
-        return labels
+        return self.pictures[name]
+
+
+def _back_to_front(picture: _LabelledPicture, size: Size) -> list[tuple[_Annotation, Array]]:
+    """The shapes and the flat indices of their pixels, in the order in which to draw them."""
+    if all(picture.size) and picture.size != size:
+        raise InputError(
+            f"{picture.source}: {picture.file_name} was labelled at {picture.size[0]}x"
+            f"{picture.size[1]} and the picture is {size[0]}x{size[1]}; "
+            "use the picture that was labelled."
+        )
+    drawn = [(x, _pixels(x, size, picture)) for x in picture.annotations if x.outline]
+    return sorted(drawn, key=lambda item: (item[0].layer, -len(item[1])))
 
 
 def _read_file(path: Path) -> tuple[list[str], list[_LabelledPicture]]:

@@ -8,11 +8,13 @@ from typing import Any
 from depthsight.datasets import layout
 from depthsight.datasets.coco import CocoLabels
 from depthsight.datasets.dataset import Sample
+from depthsight.datasets.instances import InstanceFolder, NoLabels
 from depthsight.datasets.labelled import StoredDataset
 from depthsight.datasets.lists import read_class_list, read_frame_list
 from depthsight.datasets.masks import MaskFolder
 from depthsight.datasets.nyuv2 import coarser_sets
 from depthsight.errors import InputError
+from depthsight.frame import Array, Size
 from depthsight.io.calibration import CameraSpec, load_calibration, size_of
 from depthsight.io.folders import PictureFolder
 from depthsight.io.layouts import find_streams
@@ -43,6 +45,12 @@ class FolderDataset(StoredDataset):
         self.path, self._depth_unit = root, encoding.unit
         self._labels = _open_labels(parts, self._colours, classes)
         self.classes = self._labels.classes
+        self._instances: InstanceFolder | CocoLabels | None = None
+        if folder := parts.instances():
+            self._instances = InstanceFolder(folder, self._colours)
+        elif isinstance(self._labels, CocoLabels):
+            self._instances = self._labels
+        self.has_instances = self._instances is not None
         self.coarser = coarser_sets(self.classes)
         first = self._pictures.pair("", self._colours.path(next(iter(self._colours.files))))
         calibration = load_calibration(first.camera)
@@ -86,6 +94,13 @@ class FolderDataset(StoredDataset):
             raise InputError("\n".join(dict.fromkeys(faults)))
         frame = replace(frame, unit_assumed=False)
         return Sample(frame, undistort_mask(labels, pair.rgb, pair.camera))
+
+    def read_instances(self, name: str, size: Size) -> Array:
+        if self._instances is None:
+            return super().read_instances(name, size)
+        own = self._colour_name(name)
+        pair = self._pictures.pair(name, self._colours.path(own))
+        return undistort_mask(self._instances.read_instances(own, size), pair.rgb, pair.camera)
 
     def _colour_name(self, name: str) -> str:
         if own := self._colours.find(name):
@@ -134,7 +149,7 @@ def _missing(index: FileIndex, name: str, what: str) -> str:
 
 def _open_labels(
     parts: layout.Layout, colours: FileIndex, classes: int | None
-) -> MaskFolder | CocoLabels:
+) -> MaskFolder | CocoLabels | NoLabels:
     counts = parts.class_counts()
     count = classes if classes in counts else max(counts, default=None)
     masks, list_path = parts.masks(count), parts.class_list(count)
@@ -154,6 +169,8 @@ def _open_labels(
             f"{parts.root / 'classes'}{count or ''}.txt: missing; write the class names in it, "
             'one a line, with "void" first for the value 0.'
         )
+    if instances := parts.instances():
+        return NoLabels(instances, colours)
     raise InputError(
         f"{parts.root}: has no labels; add a folder labels of masks with classes.txt, "
         "or a COCO JSON file."

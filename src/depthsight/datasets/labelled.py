@@ -6,6 +6,7 @@ from pathlib import Path
 
 from depthsight.datasets.dataset import Dataset, hold_out
 from depthsight.errors import InputError
+from depthsight.frame import Array, Size
 from depthsight.model.cache import digest
 from depthsight.model.card import ClassSet
 
@@ -21,13 +22,19 @@ class StoredDataset(Dataset):
         listed_validation: frames that the user set aside; they are not among `train`.
         unit_assumed: nothing states the depth's unit. Frames come with `unit_assumed` False all
             the same, since the unit is checked once for the whole set.
+        has_instances: it marks single objects, which `read_instances` gives.
         notes: what the user should know about how it was read.
     """
 
     path: Path
     listed_validation: tuple[str, ...] = ()
     unit_assumed: bool = False
+    has_instances: bool = False
     notes: tuple[str, ...] = ()
+
+    def read_instances(self, name: str, size: Size) -> Array:
+        """(H, W) uint16 for a frame of `size`: 0, or the number of a true object from 1."""
+        raise InputError(f"{self.path}: marks no objects; add a folder instances, or COCO JSON.")
 
     def split(self, which: str) -> tuple[str, ...]:
         """The frames of one of `SPLITS`. Here "train" leaves out the validation frames."""

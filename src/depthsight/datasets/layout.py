@@ -7,6 +7,7 @@ from depthsight.errors import InputError
 from depthsight.io.layouts import ROBOFLOW_LABELS
 
 _MASKS = r"(?:labels?|masks?|segmentationclass)[_-]?"
+_INSTANCES = r"instances?(?:[_-]?(?:masks?|ids?))?|segmentationobject"
 _CLASSES = r"(?:classes|class_names|labels)[_-]?"
 _LIST_SUFFIX = r"\.(?:txt|csv|tsv|json|ya?ml)"
 
@@ -31,6 +32,10 @@ class Layout:
     def masks(self, count: int | None) -> Path | None:
         """The folder `labelsN`, or without a count the folder `labels`."""
         return next((p for p in self._matches(f"{_MASKS}{count or ''}") if p.is_dir()), None)
+
+    def instances(self) -> Path | None:
+        """The folder of pictures that number the objects."""
+        return self._only([path for path in self._matches(_INSTANCES) if path.is_dir()])
 
     def class_list(self, count: int | None) -> Path | None:
         """The file `classesN.txt`, or else `classes.txt`."""

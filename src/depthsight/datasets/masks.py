@@ -17,7 +17,32 @@ _UNKNOWN = 255  # in the table from mask values to ids
 _VOID_VALUES = (0, 255, 65535)
 
 
-class MaskFolder:
+class MaskFiles:
+    """A folder with one mask for each colour picture."""
+
+    def __init__(self, folder: Path, colours: FileIndex) -> None:
+        self.index = FileIndex(folder, list_pictures(folder, deep=True))
+        self.partners = self.index.partners(colours.files)
+
+    def read_values(self, name: str, size: Size | None, class_count: int) -> tuple[Path, Array]:
+        """A frame's file and its (H, W) values, for a colour picture of `size` if that is known."""
+        own = self.index.find(name)
+        if own is None or (size and name not in self.partners):
+            raise InputError(
+                f"{self.index.folder / name}.png: missing; add this mask, remove the frame, "
+                "or list the frames to use in train.txt."
+            )
+        path = self.index.path(own)
+        values = read_mask(path, class_count)
+        if size not in (None, values.shape[::-1]):
+            raise InputError(
+                f"{path}: the mask is {values.shape[1]}x{values.shape[0]} and its colour picture "
+                f"{'x'.join(map(str, size or ()))}; export the mask at the picture's size."
+            )
+        return path, values
+
+
+class MaskFolder(MaskFiles):
     """A folder of masks and the list that names their values.
 
     Ids are the masks' values where those run from 1. A class with the value 0 takes the last id,
@@ -25,11 +50,8 @@ class MaskFolder:
     """
 
     def __init__(self, folder: Path, colours: FileIndex, listed: ClassList) -> None:
-        self.index, self.list_path = (
-            FileIndex(folder, list_pictures(folder, deep=True)),
-            listed.path,
-        )
-        self.partners = self.index.partners(colours.files)
+        super().__init__(folder, colours)
+        self.list_path = listed.path
         values = listed.values
         if values is None:
             first = _first_value(listed, map(self.index.path, self.index.files))
@@ -47,19 +69,7 @@ class MaskFolder:
 
     def read(self, name: str, size: Size | None) -> Array:
         """(H, W) uint8 ids, for a colour picture of `size` if that is known."""
-        own = self.index.find(name)
-        if own is None or (size and name not in self.partners):
-            raise InputError(
-                f"{self.index.folder / name}.png: missing; add this mask, remove the frame, "
-                "or list the frames to use in train.txt."
-            )
-        path = self.index.path(own)
-        values = read_mask(path, len(self.classes))
-        if size not in (None, values.shape[::-1]):
-            raise InputError(
-                f"{path}: the mask is {values.shape[1]}x{values.shape[0]} and its colour picture "
-                f"{'x'.join(map(str, size or ()))}; export the mask at the picture's size."
-            )
+        path, values = self.read_values(name, size, len(self.classes))
         labels = self._ids.take(values)
         if labels.max() == _UNKNOWN:
             strays = np.unique(values[labels == _UNKNOWN]).tolist()
@@ -90,7 +100,7 @@ def read_mask(path: Path, class_count: int) -> Array:
         if (values != values[..., :1]).any():
             raise InputError(
                 f"{path}: the mask is in full colour; export it as a grey or palette PNG "
-                "whose values are the class ids."
+                "whose values are the ids."
             )
         values = values[..., 0]
     if values.dtype.kind == "f" or not 0 <= values.min() <= values.max() <= _VOID_VALUES[-1]:

@@ -10,6 +10,7 @@ from depthsight.datasets.dataset import Sample
 from depthsight.datasets.folder import FolderDataset
 from depthsight.datasets.labelled import StoredDataset, class_set
 from depthsight.errors import InputError
+from depthsight.frame import Array, Size
 from depthsight.io.pictures.depth import DepthEncoding
 from depthsight.io.read import CameraSpec
 from depthsight.model.card import ClassSet
@@ -62,7 +63,10 @@ class Regrouped(StoredDataset):
         self.classes, self.coarser = class_set(classes.names), ()
         self.path, self.notes, self.unit_assumed = source.path, source.notes, source.unit_assumed
         self.train, self.test = source.train, source.test
-        self.listed_validation = source.listed_validation
+        self.listed_validation, self.has_instances = source.listed_validation, source.has_instances
+
+    def read_instances(self, name: str, size: Size) -> Array:
+        return self._source.read_instances(name, size)
 
     def read(self, name: str) -> Sample:
         sample = self._source.read(name)

@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import ndimage
 from scipy.optimize import linear_sum_assignment
 
 from depthsight.errors import InputError
 from depthsight.frame import Array
-from depthsight.scene import SceneObject, id_map
+from depthsight.objects.measuring import measure_objects
+from depthsight.scene import Scene, SceneObject, id_map
 
 LONGEST_GOODS = 0.5  # metres; clutter data marks the goods, and not the furniture around them
 FOUND_F = 0.75
@@ -20,9 +22,30 @@ LEAST_SHARE = 768 / (640 * 480)  # of the picture; smaller regions are left out 
 PLACED_METRES = 0.3
 
 
+def is_goods(thing: SceneObject) -> bool:
+    """Whether the clutter measures score it: it is not measured to be over 0.5 m long."""
+    return thing.size is None or max(thing.size) <= LONGEST_GOODS
+
+
 def goods(objects: Sequence[SceneObject]) -> list[SceneObject]:
-    """The objects that the clutter measures score: those not measured to be over 0.5 m long."""
-    return [thing for thing in objects if thing.size is None or max(thing.size) <= LONGEST_GOODS]
+    """The objects that the clutter measures score."""
+    return list(filter(is_goods, objects))
+
+
+def scored_objects(scene: Scene, truth: Array) -> Array:
+    """By found id, whether it counts against `truth`, whose ids have no gaps.
+
+    Goods do. A larger object does if most of it lies on a true one that is as large, since a set
+    that marks only goods does not mark the table under them.
+    """
+    marked = [
+        SceneObject(0, 1.0, (x.start, y.start, x.stop, y.stop), truth[y, x] == number, truth.shape)
+        for number, (y, x) in enumerate(ndimage.find_objects(truth), 1)
+    ]
+    is_large = np.array([False, *(not is_goods(x) for x in measure_objects(scene, marked, truth))])
+    counts = overlaps(truth, scene.instances, (len(is_large), len(scene.objects) + 1))
+    on_large = 2 * counts[is_large].max(0, initial=0) > counts.sum(0)
+    return np.asarray(on_large | [False, *map(is_goods, scene.objects)])
 
 
 def overlaps(truth: Array, found: Array, shape: tuple[int, int] | None = None) -> Array:

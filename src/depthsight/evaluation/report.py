@@ -4,9 +4,10 @@ import math
 from pathlib import Path
 from typing import TypedDict
 
-from depthsight.evaluation.segmentation import Evaluation, SetScores
+from depthsight.evaluation.segmentation import Evaluation, ObjectScores, SetScores
 from depthsight.viz.pictures import save_picture
 
+_CLASSES_NOT_SCORED = "Classes are not scored: the data has none, or some that the model lacks."
 _MEANS = {"miou": "mIoU", "pixel_accuracy": "pixel accuracy", "class_accuracy": "class accuracy"}
 
 
@@ -31,11 +32,24 @@ class FloorScoresRecord(TypedDict):
     missed: list[str]
 
 
+class ObjectScoresRecord(TypedDict):
+    f: float | None
+    found: float | None
+    panoptic_quality: float | None
+    per_class: dict[str, float | None]
+
+
 class EvaluationRecord(SetRecord, total=False):
     frames: int
     class_sets: dict[str, SetRecord]
     floor: FloorScoresRecord
+    objects: ObjectScoresRecord
     clean: "EvaluationRecord"
+
+
+_NO_CLASSES = SetRecord(
+    classes=0, miou=None, pixel_accuracy=None, class_accuracy=None, per_class={}
+)
 
 
 def as_record(result: Evaluation) -> EvaluationRecord:
@@ -43,7 +57,7 @@ def as_record(result: Evaluation) -> EvaluationRecord:
     floor = result.floor
     record: EvaluationRecord = {
         "frames": result.frames,
-        **_set_record(result.sets[0]),
+        **(_set_record(result.sets[0]) if result.sets else _NO_CLASSES),
         "class_sets": {str(len(s.classes)): _set_record(s) for s in result.sets},
         "floor": {
             "frames": len(floor.errors),
@@ -52,14 +66,16 @@ def as_record(result: Evaluation) -> EvaluationRecord:
             "missed": floor.missed,
         },
     }
+    if result.objects:
+        record["objects"] = _objects_record(result.objects)
     if result.clean:
         record["clean"] = as_record(result.clean)
     return record
 
 
 def as_text(result: Evaluation) -> str:
-    """A table of the finest classes, a line of means for each class set, and the floor."""
-    lines = [class_table(result.sets[0]), ""]
+    """A table of the finest classes, a line of means for each class set, the floor, objects."""
+    lines = [class_table(result.sets[0]), ""] if result.sets else [_CLASSES_NOT_SCORED]
     for index, scores in enumerate(result.sets):
         lines.append(f"{len(scores.classes):>3} classes: {means_line(scores)}")
         if result.clean:
@@ -69,6 +85,9 @@ def as_text(result: Evaluation) -> str:
             f"Floor within 5 cm on {result.floor.within:.1f}% of the {len(result.floor.errors)} "
             "frames that are over 3% floor."
         )
+    for title, scored in ("Objects", result), ("Unchanged", result.clean):
+        if scored and scored.objects:
+            lines.append(f"{title}: {_objects_line(scored.objects)}")
     return "\n".join(lines)
 
 
@@ -109,6 +128,25 @@ def _set_record(scores: SetScores) -> SetRecord:
             for name, iou, accuracy, pixels in zip(*columns, strict=True)
         },
     }
+
+
+def _objects_record(scores: ObjectScores) -> ObjectScoresRecord:
+    quality, per_class = None, {}
+    if scores.panoptic and scores.classes:
+        quality = _number(scores.panoptic.quality)
+        columns = scores.classes.classes.names, scores.panoptic.by_class, scores.panoptic.is_object
+        per_class = {
+            name: _number(value) for name, value, flag in zip(*columns, strict=True) if flag
+        }
+    f, found = _number(scores.overlap.f), _number(scores.overlap.found)
+    return {"f": f, "found": found, "panoptic_quality": quality, "per_class": per_class}
+
+
+def _objects_line(scores: ObjectScores) -> str:
+    line = f"F {_text(scores.overlap.f)}, per cent found {_text(scores.overlap.found)}"
+    return line + (
+        f", panoptic quality {_text(scores.panoptic.quality)}" if scores.panoptic else ""
+    )
 
 
 def _number(value: float) -> float | None:

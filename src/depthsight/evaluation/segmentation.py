@@ -1,4 +1,4 @@
-"""Scores a model on labelled frames: each class set that both have, and the floor."""
+"""Scores a model on labelled frames: each class set that both have, the floor, and objects."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -7,14 +7,22 @@ import numpy as np
 
 from depthsight.datasets.check import check_unit, read_all
 from depthsight.datasets.dataset import Sample
+from depthsight.datasets.instances import renumbered
 from depthsight.datasets.labelled import StoredDataset, plain_name
 from depthsight.errors import InputError
 from depthsight.evaluation.conditions import apply_condition, condition
 from depthsight.evaluation.metrics import Confusion
+from depthsight.evaluation.objects import (
+    OverlapScores,
+    PanopticScores,
+    region_classes,
+    scored_objects,
+)
 from depthsight.frame import Array
 from depthsight.geometry.floor import Mount
 from depthsight.model.card import ClassSet
 from depthsight.model.model import Model
+from depthsight.objects.roles import roles_of
 from depthsight.scene import Scene
 
 FLOOR_SHARE = 0.03
@@ -61,11 +69,43 @@ class FloorScores:
         return 100 - 100 * len(self.missed) / len(self.errors) if self.errors else np.nan
 
 
+class ObjectScores:
+    """How the objects match those that a data set marks.
+
+    Attributes:
+        overlap: whatever their classes.
+        panoptic: in `classes`, if the model knows the data's.
+    """
+
+    def __init__(self, dataset: StoredDataset, classes: SetScores | None) -> None:
+        self.overlap, self.classes = OverlapScores(), classes
+        self.panoptic: PanopticScores | None = None
+        self._is_building = roles_of(dataset.classes.names).building.copy()
+        self._is_building[0] = False  # an object of no known class is still one
+        if classes is not None:
+            is_marked = np.isin(np.arange(len(classes.classes) + 1), classes.from_data)
+            self.panoptic = PanopticScores(is_marked & ~roles_of(classes.classes.names).building)
+
+    def add(self, scene: Scene, labels: Array, marked: Array) -> None:
+        """Score one frame. `marked` is 1 + each pixel's true object, or 0 out of view."""
+        truth = np.maximum(marked, 1) - 1
+        truth = renumbered(truth * ~self._is_building[region_classes(truth, labels)][truth])
+        found = scene.instances * (marked > 0)
+        self.overlap.add(truth, found * scored_objects(scene, truth)[found])
+        if self.panoptic is not None and self.classes is not None:
+            labels = self.classes.from_data.take(labels)
+            background = (truth == 0) & (labels > 0) & ~self.panoptic.is_object[labels]
+            truth[background] = truth.max() + 1
+            found_classes = np.array([0, *(thing.label for thing in scene.objects)])
+            self.panoptic.add(truth, region_classes(truth, labels), found, found_classes)
+
+
 class Evaluation:
     """The scores of one model on one data set.
 
     Attributes:
-        sets: one for each shared class set, the finest first.
+        sets: one for each shared class set, the finest first. With objects, there may be none.
+        objects: if the data set marks them.
         clean: under a condition, the scores on the same pixels of the unchanged frames.
     """
 
@@ -74,18 +114,27 @@ class Evaluation:
         self.frames = 0
         self.sets = _shared_sets(model, dataset)
         self.floor = FloorScores()
+        self.objects: ObjectScores | None = None
+        if dataset.has_instances:
+            self.objects = ObjectScores(dataset, self.sets[0] if self.sets else None)
         self.clean: Evaluation | None = None
         self._is_floor = np.array([plain_name(name) == "floor" for name in dataset.classes.names])
 
-    def add(self, sample: Sample) -> Scene:
-        """Score a frame with one run of the network; return its scene in the first class set."""
+    def add(self, sample: Sample, marked: Array | None = None) -> Scene:
+        """Score a frame with one run of the network; return its scene in the first class set.
+
+        `marked` is as for `ObjectScores.add`.
+        """
         (prediction,) = self.model.engine.predict([sample.frame], Mount())
         scenes = [self.model.scene(sample.frame, prediction, s.classes) for s in self.sets]
         for scores, scene in zip(self.sets, scenes, strict=True):
             scores.confusion.add(scores.from_data.take(sample.labels), scene.labels)
-        self.floor.add(scenes[0], self._is_floor.take(sample.labels))
+        scene = scenes[0] if scenes else self.model.scene(sample.frame, prediction)
+        self.floor.add(scene, self._is_floor.take(sample.labels))
+        if self.objects is not None and marked is not None:
+            self.objects.add(scene, sample.labels, marked)
         self.frames += 1
-        return scenes[0]
+        return scene
 
 
 def evaluate(
@@ -113,15 +162,21 @@ def evaluate(
         result.clean = Evaluation(model, dataset)
     check_unit(dataset, names, model.engine)
 
-    def read(name: str) -> tuple[Sample, Sample]:
-        sample = dataset.read(name)
+    def changed_and_clean(sample: Sample) -> tuple[Sample, Sample]:
         return apply_condition(degrade, sample) if degrade else (sample, sample)
 
-    for sample, clean in read_all(read, names, "Scoring"):
-        scene = result.add(sample)
+    def read(name: str) -> tuple[tuple[Sample, Sample], list[Array | None]]:
+        sample = dataset.read(name)
+        if not dataset.has_instances:
+            return changed_and_clean(sample), [None, None]
+        marked = Sample(sample.frame, dataset.read_instances(name, sample.frame.size) + 1)
+        return changed_and_clean(sample), [part.labels for part in changed_and_clean(marked)]
+
+    for (sample, clean), (marked, clean_marked) in read_all(read, names, "Scoring"):
+        scene = result.add(sample, marked)
         if result.clean is not None:
-            result.clean.add(clean)
-        if on_scene is not None:
+            result.clean.add(clean, clean_marked)
+        if on_scene is not None and result.sets:
             on_scene(scene, result.sets[0].from_data.take(sample.labels))
     return result
 
@@ -132,6 +187,8 @@ def _shared_sets(model: Model, dataset: StoredDataset) -> list[SetScores]:
     own = [finest, *model.card.coarser] if model.classes == finest else [model.classes]
     pairs = [(mine, theirs) for mine in own for theirs in (dataset.classes, *dataset.coarser)]
     within = [(mine, theirs) for mine, theirs in pairs if _ids(theirs).keys() <= _ids(mine).keys()]
+    if dataset.has_instances and not (within and len(dataset.classes)):
+        return []
     if not within:
         foreign = [n for n in dataset.classes.names[1:] if plain_name(n) not in _ids(own[0])]
         raise InputError(
