@@ -13,6 +13,7 @@ from depthsight.objects.samples import INSIDE_SAMPLES, Samples
 _LEAST_SAMPLES = 6
 _LEAST_CORE = 16  # samples; with fewer, the whole mask has to serve
 _SPARSEST = 0.2  # the share of an object that has to lie in one breadth of depth
+_SPARSEST_PERSON = 0.3  # a body is compact, and its mask often takes in a chair or a wall
 _GAP = 0.1  # breadths of empty depth, past which emptiness costs more
 _GAP_COST = 3.0
 _STEEP = 1.0  # metres of depth a metre sideways, past which a plane thins its samples out
@@ -23,7 +24,7 @@ _LONGEST_TOP = 1.5  # breadths; or that a level top may
 _LEVEL_TOP = 0.015  # breadths of height within which a top is level
 
 
-def own_points(samples: Samples, level: Array) -> tuple[Array, Array]:
+def own_points(samples: Samples, level: Array, is_person: Array) -> tuple[Array, Array]:
     """The inside and outline points on the objects, along the rows of `level`; the rest are NaN.
 
     Also (3, objects), each object's point of median depth in the camera's frame.
@@ -46,7 +47,8 @@ def own_points(samples: Samples, level: Array) -> tuple[Array, Array]:
     slope = _shared_gradient(samples.gradient.reshape(2, -1).take(order, 1), ordered) * ordered
     remoteness = ordered / median[:, None]
     sparseness = 1 + np.maximum(slope - _STEEP, 0) * remoteness * remoteness * remoteness
-    first, last = _bulk(ordered / breadth[:, None], sparseness, count)
+    sparsest = np.where(is_person, _SPARSEST_PERSON, _SPARSEST).astype(np.float32)[:, None]
+    first, last = _bulk(ordered / breadth[:, None], sparseness, count, sparsest)
     near, far = ranked(ordered, first)[:, None], ranked(ordered, last)[:, None]
     inside = (z >= near) & (z <= far) & (is_sure | samples.is_thin)
     z, breadth = samples.outline[2], breadth[:, None]
@@ -84,14 +86,14 @@ def _shared_gradient(gradient: Array, depths: Array) -> Array:
     return np.asarray(agree * np.sqrt(shared) / np.maximum(count, 1))
 
 
-def _bulk(ordered: Array, sparseness: Array, count: Array) -> tuple[Array, Array]:
+def _bulk(ordered: Array, sparseness: Array, count: Array, sparsest: Array) -> tuple[Array, Array]:
     """The first and last of each object's sorted depths that lie on it.
 
     From the median, the range grows each way as far as the share of samples that it gains is worth
     the depth that it adds. Background that shows through a mask is little, and far behind.
     """
     steps = (ordered[:, 1:] - ordered[:, :-1]) / np.minimum(sparseness[:, 1:], sparseness[:, :-1])
-    costs = _SPARSEST * (steps + _GAP_COST * np.maximum(steps - _GAP, 0))
+    costs = sparsest * (steps + _GAP_COST * np.maximum(steps - _GAP, 0))
     worth = np.zeros(ordered.shape, np.float32)
     gains = 1 / np.maximum(count, 1).astype(np.float32)[:, None] - costs
     np.cumsum(np.fmax(gains, -1), 1, out=worth[:, 1:])

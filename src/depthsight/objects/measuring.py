@@ -18,6 +18,7 @@ from depthsight.objects.supports import LEVEL, NOTHING, Footing, find_footing
 from depthsight.objects.vertical import find_up
 from depthsight.scene import Scene, SceneObject
 
+_PEOPLE = frozenset({"person", "people", "human"})
 _ON_FLOOR = 0.03  # metres
 _FLOOR_ERROR = 0.015  # metres more for each metre of depth, from its tilt and the sensor's bend
 _SHARED_DEPTH = 1 / 16  # of the frame; a larger crop is a view of its depth, and not a copy
@@ -43,7 +44,8 @@ def measure_objects(
     up = find_up(scene, depth, camera, samples) if floor.up is None else floor.up
     level = level_axes(up)
     turn = level.astype(np.float32)
-    points, middle = own_points(samples, turn)
+    is_person = classes_among(tuple(scene.class_names), _PEOPLE)[labels]
+    points, middle = own_points(samples, turn, is_person)
     distance = middle[2]
     ring = np.einsum("ac,cns->ans", turn, samples.ring)
     scatter = turn @ (samples.noise * distance * middle)
