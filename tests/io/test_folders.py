@@ -276,3 +276,18 @@ def test_the_export_that_record3d_is_sent_to(view, save, tmp_path):
     save("metadata.json", json.dumps(sizes | {"K": view.camera.matrix.T.ravel().tolist()}))
     (frame,) = ds.read_frames(tmp_path)
     assert frame.camera == view.camera and np.array_equal(frame.depth, view.metres)
+
+
+@pytest.mark.parametrize(
+    ("name", "is_ray"),
+    [
+        ("distance_to_camera/1.npy", True),
+        ("Distance_To_Camera/depth_1.npy", True),
+        ("distance_to_image_plane/1.npy", False),
+    ],
+)
+def test_a_folders_name_says_that_its_depth_is_along_the_ray(name, is_ray, view, save, tmp_path):
+    rgb, depth = save("rgb/1.png", view.rgb), save(name, view.metres)
+    right = ds.read_frame(rgb, depth, view.camera, depth_kind="ray" if is_ray else "z")
+    [frame] = ds.read_frames(tmp_path, view.camera)
+    assert np.array_equal(frame.depth, right.depth)

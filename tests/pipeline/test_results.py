@@ -162,3 +162,16 @@ def test_names_too_long_for_their_files_are_shortened_apart(segment, frames, ste
         yaml.safe_load(Path(files["grid"]).read_bytes())["image"] == Path(files["grid_image"]).name
     )
     assert segment(frames, "--grid").computed == []
+
+
+def test_results_beside_their_input_are_taken_for_no_frame_and_no_calibration(segment):
+    shown, flat = painted.room().frame, Path("flat")
+    flat.mkdir()
+    for path, name in zip(painted.write_pair(Path("pair"), 0), ("rgb_1", "depth_1"), strict=True):
+        path.rename(flat / f"{name}.png")
+    np.savetxt(flat / "intrinsics.txt", shown.camera.matrix)
+    pair = flat / "rgb_1.png", flat / "depth_1.png", "--camera", "150,150,80,60"
+    assert segment(*pair, "--out", flat, "--grid", "--ply").status == 0
+    run = segment(flat, "--json")
+    [record] = run.records
+    assert run.status == 0 and record["camera"] == pytest.approx(vars(shown.camera))

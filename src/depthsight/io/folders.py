@@ -9,7 +9,14 @@ from depthsight.io.calibration import CameraSpec
 from depthsight.io.calibration.search import find_calibration, frame_calibrations, has_phone_pose
 from depthsight.io.layouts import Streams, find_streams, has_depth, is_result
 from depthsight.io.pair import Pair
-from depthsight.io.pairing import frame_key, list_pictures, listing, natural, without_suffix
+from depthsight.io.pairing import (
+    frame_key,
+    list_pictures,
+    listing,
+    natural,
+    subfolders,
+    without_suffix,
+)
 from depthsight.io.pcd import pending_cloud
 from depthsight.io.pending import LeftOut, Listed, PendingFrame
 from depthsight.io.pictures.depth import DEPTH_WORD, MILLIMETRES, TUM, DepthEncoding
@@ -48,7 +55,9 @@ class PictureFolder:
         self._lists = tuple(folder / name for name in _TUM_LISTS if (folder / name).is_file())
         listed = tuple(path.name for path in self._lists[:2]) == _TUM_LISTS[:2]
         self._usual = TUM if listed or any("assoc" in x.name for x in self._lists) else MILLIMETRES
-        self._partners = self._pair_by_name()  # names, which take far less memory than paths
+        self._partners = streams.partners  # names, which take far less memory than paths
+        if len(names) == len(self.depth.files) == 1 and self.colour.folder == self.depth.folder:
+            self._partners = dict(zip(names, self.depth.files, strict=True))
         self._timed: dict[Path, tuple[int, Path]] = {}
         if listed:
             self._pair_by_time(*map(stamps_in_list, self._lists[:2]))
@@ -111,12 +120,6 @@ class PictureFolder:
                 yield PendingFrame.failed(name, path, f"{cause}; add it, or remove this one.")
         yield from _no_frames(self._folder, strays)
 
-    def _pair_by_name(self) -> dict[str, str]:
-        colour, depth = self.colour, self.depth
-        if len(colour.files) == len(depth.files) == 1 and colour.folder == depth.folder:
-            return dict(zip(colour.files, depth.files, strict=True))
-        return depth.partners(colour.files)
-
     def _pair_by_time(self, colour: list[tuple[int, Path]], depth: list[tuple[int, Path]]) -> None:
         tolerance = tolerance_ns(*([stamp for stamp, _ in x[:16]] for x in (colour, depth)))
         names = f"the colour of {self._folder}", f"the depth of {self._folder}"
@@ -154,13 +157,12 @@ def folder_frames(folder: Path, camera: CameraSpec, encoding: DepthEncoding) -> 
 
 def _listed(folder: Path, camera: CameraSpec, encoding: DepthEncoding) -> Iterator[Listed]:
     streams = find_streams(folder)
-    files, folders = listing(folder)
-    clouds = [name for name in files if name.lower().endswith(".pcd")]
+    clouds, folders = listing(folder, ".pcd")
     used = streams.colour.folder, streams.depth.folder
     inner = [folder / x for x in folders if folder / x not in used and _may_hold_frames(folder / x)]
     sequences = [x for x in inner if has_depth(x) and not DEPTH_WORD.search(x.name)]
     colour, depth = streams.colour, streams.depth
-    has_pairs = depth.files and (depth.folder != folder or depth.partners(colour.files))
+    has_pairs = depth.files and (depth.folder != folder or streams.partners)
     if has_pairs or ((colour.files or depth.files) and not clouds and not sequences):
         yield from PictureFolder(folder, streams, camera, encoding).frames()
         yield from _no_frames(folder, clouds + [f"{x.name}/" for x in sequences])
@@ -198,7 +200,7 @@ def _sequence(folder: Path, camera: CameraSpec, encoding: DepthEncoding) -> Iter
 
 def _may_hold_frames(folder: Path) -> bool:
     pictures = list_pictures(folder)
-    return not all(map(is_result, pictures)) if pictures else bool(listing(folder)[1])
+    return not all(map(is_result, pictures)) if pictures else bool(subfolders(folder))
 
 
 def _no_frames(folder: Path, names: list[str]) -> Iterator[LeftOut]:

@@ -4,11 +4,19 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from depthsight.errors import InputError
 from depthsight.io.calibration.search import SURELY_CALIBRATION
-from depthsight.io.pairing import FileIndex, frame_key, list_pictures, listing, without_suffix
+from depthsight.io.pairing import (
+    FileIndex,
+    frame_key,
+    list_pictures,
+    listing,
+    subfolders,
+    without_suffix,
+)
 from depthsight.io.pictures.colour import COLOUR_WORD, could_be_depth
 from depthsight.io.pictures.depth import DEPTH_WORD, RAY_NAME
 from depthsight.io.pictures.images import read_image, refuse_known_dump
@@ -28,7 +36,8 @@ _PREVIEW = re.compile(
     r"(?<!to_)colou?r(_?map|ed|i[sz]ed)?|vi[sz](ual\w*)?|preview|jet", re.IGNORECASE
 )
 _RESULT = re.compile(
-    r"(?<![a-z])(labels?|masks?|overlay|height|summary|figure|grid|conf(idence)?)(?![a-z])",
+    r"(?<![a-z])(labels?|masks?|overlay|height|summary|figure|grid|conf(idence)?)(?![a-z])"
+    r"|(?<=_)(instances|objects)(?=\.|$)",
     re.IGNORECASE,
 )
 
@@ -41,10 +50,15 @@ class Streams:
     depth: FileIndex
     others: list[str] = field(default_factory=list)
 
+    @cached_property
+    def partners(self) -> dict[str, str]:
+        """The depth's name for each colour picture's, where their names tell."""
+        return self.depth.partners(self.colour.files)
+
 
 def find_streams(folder: Path) -> Streams:
     """The pictures in and below `rgb/` and `depth/` or their like, or else those of `folder`."""
-    folders = listing(folder)[1]
+    folders = subfolders(folder)
     colour, depth = (_subfolder(folder, folders, x) for x in (_COLOUR_FOLDERS, _DEPTH_FOLDERS))
     if colour and not depth and (others := list(filter(DEPTH_WORD.search, folders))):
         if len(others) > 1:
@@ -64,7 +78,7 @@ def find_streams(folder: Path) -> Streams:
         return _mixed(folder, depths)
     if depths is None:
         mixed = _mixed(colour, None)  # NeRFCapture keeps its depth in images/
-        if mixed.depth.partners(mixed.colour.files):
+        if mixed.partners:
             return mixed
         depths = FileIndex(folder, _depth_only(_named_depth(list_pictures(folder))))
     return _with_others(FileIndex(colour, pictures), depths, pictures)
@@ -72,7 +86,7 @@ def find_streams(folder: Path) -> Streams:
 
 def has_depth(folder: Path) -> bool:
     """Whether a picture or a folder in it is named as depth."""
-    return any(map(DEPTH_WORD.search, listing(folder)[1] + list_pictures(folder)))
+    return any(map(DEPTH_WORD.search, subfolders(folder) + list_pictures(folder)))
 
 
 def is_result(name: str) -> bool:

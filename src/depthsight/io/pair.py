@@ -19,7 +19,7 @@ from depthsight.io.calibration import (
 from depthsight.io.calibration.intrinsics import same_shape
 from depthsight.io.pending import PendingFrame
 from depthsight.io.pictures import colour, depth
-from depthsight.io.pictures.depth import MILLIMETRES, RAY_NAME, DepthEncoding
+from depthsight.io.pictures.depth import MILLIMETRES, DepthEncoding
 from depthsight.io.pictures.images import quarter_turns, read_image
 
 
@@ -60,8 +60,7 @@ class Pair:
         rig = choose_rig(calibration, *sizes, self.rgb)
         decoded = None
         if self.depth and values is not None:
-            is_ray = self.encoding.is_ray
-            rig = replace(rig, ray_depth=RAY_NAME in self.depth.name if is_ray is None else is_ray)
+            rig = replace(rig, ray_depth=self.encoding.is_ray_in(self.depth))
             decoded = depth.to_metres(
                 values, self.depth, self.encoding.unit, rig.depth_scale, self.usual
             )

@@ -23,21 +23,35 @@ def natural(name: str) -> str:
     return re.sub(r"(?<![\d.])\d+", lambda digits: digits[0].zfill(20), name)
 
 
-def listing(folder: Path) -> tuple[list[str], list[str]]:
-    """The names of a folder's files and of its folders, in natural order, without hidden ones."""
+def listing(folder: Path, suffixes: str | tuple[str, ...] = "") -> tuple[list[str], list[str]]:
+    """The names of a folder's files and of its folders, in natural order, without hidden ones.
+
+    With `suffixes`, in lower case, only the files that end so.
+    """
+    files, folders = [], []
     with decoding(folder, "a folder", remedy="Check the path."), os.scandir(folder) as entries:
-        is_folder = {entry.name: entry.is_dir() for entry in entries if entry.name[0] != "."}
-    names = sorted(is_folder, key=natural)
-    return [x for x in names if not is_folder[x]], [x for x in names if is_folder[x]]
+        for entry in (x for x in entries if x.name[0] != "."):
+            if entry.is_dir():
+                folders.append(entry.name)
+            elif entry.name.lower().endswith(suffixes):
+                files.append(entry.name)
+    return sorted(files, key=natural), sorted(folders, key=natural)
+
+
+def subfolders(folder: Path) -> list[str]:
+    """The folders of `listing`, without the time that sorting many files takes."""
+    return listing(folder, suffixes=())[1]
 
 
 def list_pictures(folder: Path, deep: bool = False) -> list[str]:
     """The pictures in a folder, or with `deep` also below it, as paths from that folder."""
-    files, folders = listing(folder)
-    for inner in folders if deep else ():
+    files, folders = listing(folder, SUFFIXES)
+    if not (deep and folders):
+        return files
+    for inner in folders:
         if not (folder / inner).is_symlink():
             files += [f"{inner}/{name}" for name in list_pictures(folder / inner, deep)]
-    return sorted((name for name in files if without_suffix(name) != name), key=natural)
+    return sorted(files, key=natural)
 
 
 def without_suffix(name: str) -> str:
@@ -67,7 +81,8 @@ class FileIndex:
         self.files: dict[str, str] = {}
         for file in files:
             name = file.rpartition(".")[0]
-            self.files[name] = min(self.files.get(name, file), file, key=_inexactness)
+            if name not in self.files or _inexactness(file) < _inexactness(self.files[name]):
+                self.files[name] = file
 
     def path(self, name: str) -> Path:
         """The file that has exactly this name."""
@@ -86,7 +101,7 @@ class FileIndex:
     def partners(self, names: Iterable[str]) -> dict[str, str]:
         """For each of `names`, the name here that is closer to it than to any of the others."""
         claims: dict[str, list[tuple[int, str]]] = {}
-        for name in names:
+        for name in names if self.files else ():
             distance, found = self._matches(name)
             if len(found) == 1:
                 claims.setdefault(found[0], []).append((distance, name))

@@ -84,13 +84,13 @@ class Sources:
     def jobs(self, identity: str) -> Iterator[Job]:
         """A job for each frame, and a failed one for a source that cannot be listed to its end."""
         for path, folder in self._folders():
-            failure, names = Job(path.name), Counter[str]()
+            failure = Job(path.name)
             with failure.attempt():
                 for listed in self._frames(path):
                     if isinstance(listed, LeftOut):
                         yield Job(path.name, left_out=listed)
                     else:
-                        yield self._job(_unique(listed, names), folder, identity)
+                        yield self._job(listed, folder, identity)
             if failure.error is not None:
                 yield failure
 
@@ -127,14 +127,6 @@ class Sources:
             if max(Counter(str(folder).casefold() for folder in folders).values()) == 1:
                 break
         return list(zip(sources.values(), folders, strict=True))
-
-
-def _unique(pending: PendingFrame, names: Counter[str]) -> PendingFrame:
-    """`a/rgb/b-1.png` and `a-b/rgb/1.png` are both `a-b-1`, so the later gets a number."""
-    names[pending.name] += 1
-    if (count := names[pending.name]) == 1:
-        return pending
-    return _unique(replace(pending, name=f"{pending.name}~{count}"), names)
 
 
 def _is_sequence(path: Path) -> bool:

@@ -5,7 +5,6 @@ import warnings
 import zlib
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing, suppress
-from dataclasses import replace
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -72,8 +71,6 @@ class Stages:
         if job.open and job.pending is not None:
             with job.attempt():
                 job.frame = job.pending.read()
-                if job.frame.name != job.name:
-                    job.frame = replace(job.frame, name=job.name)
                 job.origin["pixels"] = _checksums(job.frame)
         return job
 

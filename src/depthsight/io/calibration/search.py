@@ -8,13 +8,13 @@ from depthsight.errors import InputError
 from depthsight.io.calibration.files import SUFFIXES
 from depthsight.io.calibration.loading import load_calibration
 from depthsight.io.calibration.sections import NoCameraError
-from depthsight.io.pairing import FileIndex, frame_key, listing
+from depthsight.io.pairing import FileIndex, frame_key, listing, subfolders
 from depthsight.io.pictures.colour import COLOUR_WORD
 from depthsight.io.pictures.depth import DEPTH_WORD
 
 SURELY_CALIBRATION = re.compile(r"intrinsic|calib|camera_?info|^(cam_)?k$", re.IGNORECASE)
 _MAYBE_CALIBRATION = re.compile(r"cam|info|meta|^scene\d", re.IGNORECASE)
-_NO_CALIBRATION = re.compile(r"extrinsic|pose|traj", re.IGNORECASE)
+_NO_CALIBRATION = re.compile(r"extrinsic|pose|traj|\.depthsight$", re.IGNORECASE)
 _MOST_CALIBRATIONS = 16  # files to try; more than that are one a frame
 
 
@@ -54,9 +54,9 @@ def has_phone_pose(folder: Path, depth_name: str) -> bool:
 
 
 def _candidates(folder: Path) -> Iterator[Path]:
-    inner = [x for x in listing(folder)[1] if re.search("intrinsic|calib|camera", x, re.IGNORECASE)]
+    inner = [x for x in subfolders(folder) if re.search("intrinsic|calib|camera", x, re.IGNORECASE)]
     for parent in folder, *(folder / name for name in inner):
-        for path in (parent / x for x in listing(parent)[0] if x.lower().endswith(SUFFIXES)):
+        for path in (parent / name for name in listing(parent, SUFFIXES)[0]):
             likely = SURELY_CALIBRATION.search(path.stem) or _MAYBE_CALIBRATION.search(path.stem)
             likely_anyway = parent != folder or path.suffix.lower() in (".yaml", ".yml", ".json")
             if (likely or likely_anyway) and not _NO_CALIBRATION.search(path.stem):

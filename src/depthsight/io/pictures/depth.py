@@ -3,6 +3,7 @@
 import math
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -90,6 +91,13 @@ class DepthEncoding:
     def parse(cls, unit: str | float | None, kind: str | None) -> "DepthEncoding":
         """From `--depth-unit` and `--depth-kind`."""
         return cls(parse_unit(unit), _parse_kind(kind))
+
+    def is_ray_in(self, file: Path) -> bool:
+        """The user's word; or else what the file's name, or failing that its folder's, says."""
+        if self.is_ray is not None:
+            return self.is_ray
+        named = DEPTH_WORD.findall(f"{file.parent.name}/{file.name}".lower())
+        return [word for word in named if word != "depth"][-1:] == [RAY_NAME]
 
 
 def to_metres(
