@@ -88,6 +88,8 @@ class Recorder:
         rotation=None,
         binning=(0, 0),
         roi=(0, 0, 0, 0),
+        stamp=START,
+        logged=START,
     ):
         """`roi` is x, y, width and height. `camera` needs only a `matrix`."""
         projection = np.hstack([(rectified or camera).matrix, np.zeros((3, 1))])
@@ -96,9 +98,9 @@ class Recorder:
             np.array(x, float).ravel() for x in (distortion, camera.matrix, rotation, projection)
         ]
         roi = self.make("sensor_msgs/RegionOfInterest", *roi[:2], roi[3], roi[2], False)
-        header = self.header(START, frame_id)
+        header = self.header(stamp, frame_id)
         fields = header, size[1], size[0], "plumb_bob", *matrices, *binning, roi
-        self.write(topic, self.make("sensor_msgs/CameraInfo", *fields))
+        self.write(topic, self.make("sensor_msgs/CameraInfo", *fields), logged)
 
     def transform(self, translation, xyzw=(0, 0, 0, 1)):
         shift = self.make("geometry_msgs/Vector3", *translation)

@@ -9,6 +9,8 @@ import typer
 from depthsight.cli import options
 from depthsight.errors import needs_extra
 
+_PREFERRED = "preferred_inputs.png"
+
 DatasetArgument = Annotated[
     Path, typer.Argument(help="The UW RGB-D Object layout, or one folder for each object.")
 ]
@@ -96,32 +98,33 @@ def inspect(
     ] = 12,
     protocol: ProtocolOption = None,
     threads: options.ThreadsOption = None,
+    overwrite: options.OverwritePlotsOption = False,
 ) -> None:
     """Draw a 32x32 network's top-five bars, filters, filter norms and preferred inputs."""
     from depthsight.objects.classifier import ObjectClassifier
     from depthsight.papers.object_net import probes
     from depthsight.papers.object_net.scores import evenly, unseen_examples
-    from depthsight.viz.pictures import save_picture
-
-    def save(name: str, picture: Any) -> None:
-        save_picture(out / name, picture)
-        print(out / name)
+    from depthsight.viz.plot_folder import PlotFolder
 
     classifier = ObjectClassifier(model, threads=threads)
-    names = classifier.names
+    folder = PlotFolder(out, classifier.folder, overwrite)
+    names, filters = classifier.names, classifier.tensors["conv1.weight"]
+    plots = {}
     if dataset is not None:
         _, shown = unseen_examples(classifier, dataset, protocol, at_most=count)
         chances = classifier.probabilities(shown.pixels)
-        save("top_five.png", probes.top_five_picture(shown.pixels, chances, shown.labels, names))
-    save("filters.png", probes.filter_picture(classifier.tensors["conv1.weight"]))
-    save("filter_norms.png", probes.norm_picture(classifier.tensors["conv1.weight"]))
+        plots["top_five.png"] = probes.top_five_picture(shown.pixels, chances, shown.labels, names)
+    plots["filters.png"] = probes.filter_picture(filters)
+    plots["filter_norms.png"] = probes.norm_picture(filters)
+    folder.check([_PREFERRED])
+    print(*folder.save(plots), sep="\n")  # these need no PyTorch
     with needs_extra("train", "Drawing the preferred inputs"):
         from depthsight.papers.object_net.network import ObjectNet, preferred_inputs
 
     preferred = preferred_inputs(
         ObjectNet.read(classifier.folder), evenly(range(len(names)), count)
     )
-    save("preferred_inputs.png", probes.preferred_picture(preferred, evenly(names, count)))
+    print(*folder.save({_PREFERRED: probes.preferred_picture(preferred, evenly(names, count))}))
 
 
 def _report(protocol: str, inputs: str, scores: dict[str, Any] | None, as_json: bool) -> None:

@@ -53,6 +53,9 @@ DepthKindOption = Annotated[
         "--depth-kind", metavar="z|ray", help="ray: depth is the distance along each pixel's ray."
     ),
 ]
+OverwritePlotsOption = Annotated[
+    bool, typer.Option("--overwrite", help="Replace plots, even if edited or of other input.")
+]
 JsonOption = Annotated[
     bool, typer.Option("--json", help="Print JSON, and nothing else, on standard output.")
 ]

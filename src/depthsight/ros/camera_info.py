@@ -30,13 +30,7 @@ class CameraInfo:
 
     def intrinsics(self, rectified: bool) -> Intrinsics:
         """The camera of the rectified pictures, or of the raw ones."""
-        message, roi = self.message, self.message.roi
-        fields: dict[str, list[float] | str] = {
-            "width": [message.width],
-            "height": [message.height],
-            "roi": [roi.x_offset, roi.y_offset, roi.width, roi.height],
-            "binning": [message.binning_x, message.binning_y],
-        }
+        fields, message = self._window(), self.message
         raw, projection = self._matrix("k"), self._matrix("p")
         if rectified or not raw:
             return from_fields(self.source, fields | {"matrix": projection or raw})
@@ -56,6 +50,20 @@ class CameraInfo:
     def projects_as_raw(self) -> bool:
         """Whether P only repeats K, as it does when a driver states a factory's calibration."""
         return self._field("k") == [x for n, x in enumerate(self._field("p")) if n % 4 < 3]
+
+    @property
+    def numbers(self) -> str:
+        """Equal for two messages of one calibration."""
+        return repr((self._window(), *map(self._field, "dkrp")))  # as text, NaN equals itself
+
+    def _window(self) -> dict[str, list[float] | str]:
+        message, roi = self.message, self.message.roi
+        return {
+            "width": [message.width],
+            "height": [message.height],
+            "roi": [roi.x_offset, roi.y_offset, roi.width, roi.height],
+            "binning": [message.binning_x, message.binning_y],
+        }
 
     def _field(self, name: str) -> list[float]:
         """ROS 1 spells these in capitals."""

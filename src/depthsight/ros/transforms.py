@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from depthsight.frame import Array
 from depthsight.geometry.registration import rigid
@@ -36,10 +35,12 @@ class _Sample(NamedTuple):
 
     def matrix(self) -> Array:
         """parent_from_child."""
-        return rigid(Rotation.from_quat(self.xyzw).as_matrix(), np.array(self.translation))
+        return as_matrix(self.translation, self.xyzw)
 
     def towards(self, other: "_Sample", share: float) -> Array:
         """parent_from_child, a share of the way to another sample."""
+        from scipy.spatial.transform import Rotation
+
         start, end = Rotation.from_quat(self.xyzw), Rotation.from_quat(other.xyzw)
         rotation = start * Rotation.from_rotvec(share * (start.inv() * end).as_rotvec())
         shift = np.subtract(other.translation, self.translation)
@@ -179,6 +180,13 @@ class TransformTree:
                 break
             found[parent], frame = step @ found[frame], parent
         return found
+
+
+def as_matrix(translation: Sequence[float], xyzw: Sequence[float]) -> Array:
+    """The 4x4 transform of a shift and a quaternion."""
+    from scipy.spatial.transform import Rotation  # slow to import, and not every recording needs it
+
+    return rigid(Rotation.from_quat(xyzw).as_matrix(), np.array(translation))
 
 
 def is_rigid(translation: Sequence[float], xyzw: Sequence[float]) -> bool:

@@ -6,10 +6,11 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
-from recordings import ALIGNED, COLOUR, DEPTH, recording
+from recordings import ALIGNED, COLOUR, DEPTH, FORMATS, PERIOD, START, recording
 from scipy.spatial.transform import Rotation
 
 import depthsight as ds
+from depthsight.io.read import list_frames
 
 SIZE, CAMERA = (320, 240), ds.Camera(260, 260, 159.5, 119.5)
 RECTIFIED = ds.Camera(250, 250, 164.5, 117.5)
@@ -176,3 +177,40 @@ def test_real_recordings(name, data):
 def test_gazebos_stale_calibration_is_refused(data):
     with pytest.raises(ds.InputError, match="--camera"):
         next(ds.read_frames(data / "faults/gazebo_stale_camera_info/run"))
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("delay", [-PERIOD * 3 // 2, PERIOD // 2])
+@pytest.mark.parametrize("depth_topic", [None, ALIGNED, DEPTH])
+def test_each_frame_has_the_calibration_of_its_time(kind, delay, depth_topic, tmp_path):
+    focals, unset = [260, 260, 0, 270, 270, 280], SimpleNamespace(matrix=np.zeros((3, 3)))
+    with recording(tmp_path, kind) as bag:
+        bag.link("colour", "depth", (0, 0, 0))
+        for n, focal in enumerate(focals):
+            stamp, zoomed = START + n * PERIOD, ds.Camera(focal or 260, focal or 260, 159.5, 119.5)
+            times = {"stamp": stamp, "logged": stamp + delay}
+            bag.info("/camera/color/camera_info", zoomed if focal else unset, SIZE, **times)
+            bag.image(COLOUR, pictures(zoomed)[0], "rgb8", stamp)
+            if depth_topic == DEPTH:
+                own = ds.Camera(250 - 5 * n, 250 - 5 * n, 159.5, 119.5)
+                bag.info("/camera/depth/camera_info", own, SIZE, "depth", **times)
+                bag.image(DEPTH, pictures(own)[1], "16UC1", stamp, "depth")
+            elif depth_topic:
+                bag.image(ALIGNED, pictures(zoomed)[1], "16UC1", stamp)
+    frames = list(ds.read_frames(bag.path))
+    assert [frame.camera.fx for frame in frames] == [260, 260, 260, 270, 270, 280]
+    for frame in frames if depth_topic else ():
+        spots = frame.rgb[..., 0] > 127, (frame.depth > 0) & (frame.depth < 3)
+        assert np.argwhere(spots[0]).mean(0) == pytest.approx(np.argwhere(spots[1]).mean(0), abs=1)
+
+
+def test_a_calibration_that_turns_wrong_fails_only_its_frames(tmp_path):
+    with recording(tmp_path, "db3") as bag:
+        for n, size in enumerate([SIZE, (848, 480), SIZE]):
+            stamp = START + n * PERIOD
+            bag.info("/camera/color/camera_info", CAMERA, size, stamp=stamp, logged=stamp)
+            bag.image(COLOUR, pictures(CAMERA)[0], "rgb8", stamp)
+    first, second, third = list_frames(bag.path)
+    assert first.read().camera == third.read().camera == CAMERA
+    with pytest.raises(ds.InputError, match=r"run-000001.*848x480"):
+        second.read()

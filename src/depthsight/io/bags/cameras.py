@@ -1,11 +1,13 @@
 """The camera that took one stream of a recording."""
 
+from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
 from depthsight.errors import InputError
 from depthsight.frame import Size
-from depthsight.io.bags.file import CAMERA_INFO, Bag
+from depthsight.io.bags.file import CAMERA_INFO, Bag, Message
 from depthsight.io.bags.realsense import sdk_prefix
 from depthsight.io.bags.topics import Stream
 from depthsight.io.calibration import Intrinsics
@@ -24,13 +26,51 @@ class StreamCamera:
     rectified: bool
 
 
-def camera_info(bag: Bag, stream: Stream) -> CameraInfo | None:
-    """The first calibration that the recording has for a stream."""
-    if (topic := _topic(bag, stream)) is None:
-        return None
-    name = f"{bag.path}: {topic}"
-    found = (CameraInfo.of(name, x.decode(name)) for x in islice(bag.messages(topic), _STARTING))
-    return next(filter(None, found), None)
+class RecordedCameras:
+    """The calibration of each stream that is asked for: its first, until that changes."""
+
+    def __init__(self, bag: Bag) -> None:
+        self._bag = bag
+        self._topics: dict[Stream, str | None] = {}
+        self._current: dict[str, CameraInfo | None] = {}
+        self._newest: dict[str, CameraInfo | None] = {}
+        self._changes: deque[tuple[int, str, CameraInfo]] = deque()
+
+    @property
+    def topics(self) -> list[str]:
+        """Those that have been asked for, and so are to be followed."""
+        return list(self._current)
+
+    def info(self, stream: Stream) -> CameraInfo | None:
+        """None if the recording has no calibration for the stream."""
+        if stream not in self._topics:
+            self._topics[stream] = _topic(self._bag, stream)
+        if (topic := self._topics[stream]) is None:
+            return None
+        if topic not in self._current:
+            found = map(self._read, islice(self._bag.messages(topic), _STARTING))
+            self._current[topic] = self._newest[topic] = next(filter(None, found), None)
+        return self._current[topic]
+
+    def add(self, message: Message) -> None:
+        """Take a message of `topics`. One that is damaged or not calibrated changes nothing."""
+        with suppress(InputError):
+            info, newest = self._read(message), self._newest[message.topic]
+            if info and (newest is None or info.numbers != newest.numbers):
+                self._newest[message.topic] = info
+                self._changes.append((message.time_ns, message.topic, info))
+
+    def advance(self, time_ns: int) -> bool:
+        """Go on to a picture's time, and tell whether a calibration has changed."""
+        has_changed = False
+        while self._changes and self._changes[0][0] <= time_ns:
+            _, topic, info = self._changes.popleft()
+            self._current[topic], has_changed = info, True
+        return has_changed
+
+    def _read(self, message: Message) -> CameraInfo | None:
+        name = f"{self._bag.path}: {message.topic}"
+        return CameraInfo.of(name, message.decode(name))
 
 
 def stream_camera(

@@ -33,6 +33,7 @@ _MOST_SKIPS = 1000
 class Message:
     """A message that is not decoded yet."""
 
+    topic: str
     kind: str
     data: bytes
     ros1: bool
@@ -46,6 +47,11 @@ class Message:
         order = "<" if self.ros1 or self.data[1] else ">"
         seconds, nanoseconds = struct.unpack_from(f"{order}II", self.data, 4)
         return int(seconds * 10**9 + nanoseconds)
+
+    @property
+    def time_ns(self) -> int:
+        """The time in its header, or else that of its arrival."""
+        return self.stamp_ns or self.logged_ns
 
     def decode(self, name: str) -> Any:
         """The message. An image gains `depth_units`: metres a unit, or 0 if it does not say."""
@@ -130,8 +136,8 @@ class Bag:
         start, cause = None, None
         for _ in range(_MOST_SKIPS if connections else 0):
             try:
-                for topic, message in self._from(connections, start):
-                    read[topic] += 1
+                for message in self._from(connections, start):
+                    read[message.topic] += 1
                     start = max(start or 0, message.logged_ns)
                     yield message
                 break
@@ -145,7 +151,7 @@ class Bag:
             if read[topic] < expected:
                 self.losses[topic] = Loss(expected - read[topic], expected, cause)
 
-    def _from(self, connections: list[Any], start_ns: int | None) -> Iterator[tuple[str, Message]]:
+    def _from(self, connections: list[Any], start_ns: int | None) -> Iterator[Message]:
         with closing(self._reader.messages(connections, start_ns)) as stream:
             while True:
                 with _blaming(self.path):
@@ -155,8 +161,8 @@ class Bag:
                 connection, logged_ns, data = record
                 # SQLite has no fixed types, so a damaged row can hold anything.
                 if isinstance(logged_ns, int) and isinstance(data, bytes | memoryview):
-                    kind = _kind(connection)
-                    yield connection.topic, Message(kind, _inflated(data), self._ros1, logged_ns)
+                    topic, kind = connection.topic, _kind(connection)
+                    yield Message(topic, kind, _inflated(data), self._ros1, logged_ns)
 
     def _next_readable(self, connections: list[Any], start_ns: int) -> int | None:
         """The time from which reading works again, found by doubling a step and halving it."""

@@ -11,17 +11,17 @@ import numpy as np
 
 from depthsight.errors import InputError
 from depthsight.frame import Array, Frame
+from depthsight.io.bags.cameras import RecordedCameras
 from depthsight.io.bags.file import Bag, Message, open_bag
 from depthsight.io.bags.realsense import sdk_prefix, units_a_metre
-from depthsight.io.bags.rig import recorded_rig
+from depthsight.io.bags.rig import RecordedRig, RecordedRigs
 from depthsight.io.bags.topics import Stream, choose_streams
 from depthsight.io.bags.transforms import RecordedTransforms
-from depthsight.io.calibration import CameraSpec, Rig, calibration_file, load_calibration
+from depthsight.io.calibration import CameraSpec, calibration_file, load_calibration
 from depthsight.io.pending import LeftOut, Listed, PendingFrame
 from depthsight.io.pictures.colour import to_rgb, white_level
 from depthsight.io.pictures.depth import DepthEncoding, to_metres
 from depthsight.io.timing import pair_by_time, tolerance_ns
-from depthsight.ros.camera_info import Rectification
 from depthsight.ros.images import decode_message
 from depthsight.ros.placement import Placement, optical_frame
 
@@ -42,8 +42,7 @@ class _Recorded:
 
     name: str
     path: Path
-    rig: Rig
-    rectification: Rectification | None
+    cameras: RecordedRig
     encoding: DepthEncoding
     white: int | None
     colour: Message
@@ -55,27 +54,27 @@ class _Recorded:
     def read(self) -> Frame:
         where = f"{self.path}: frame {self.name}"
         rgb = to_rgb(decode_message(self.colour.decode(where), where), where, self.white)
-        if self.rectification:
-            rgb = self.rectification.apply(rgb)
+        if self.cameras.rectification:
+            rgb = self.cameras.rectification.apply(rgb)
+        rig = replace(self.cameras.rig, ray_depth=bool(self.encoding.is_ray))
         depth, assumed = None, False
         if self.depth is not None:
             message = self.depth.decode(where)
             values = decode_message(message, where)
-            scale = units_a_metre(getattr(message, "depth_units", 0)) or self.rig.depth_scale
+            scale = units_a_metre(getattr(message, "depth_units", 0)) or rig.depth_scale
             if scale is None and values.dtype.kind == "f" and not _converted(values):
                 scale = 1.0
             decoded = to_metres(values, where, self.encoding.unit, scale)
             depth, assumed = decoded.metres, decoded.assumed and values.dtype.kind != "f"
-        rig = replace(self.rig, ray_depth=bool(self.encoding.is_ray))
         return Frame(
             *rig.combine(rgb, depth, where),
-            _time_ns(self.colour) / 10**9,
+            self.colour.time_ns / 10**9,
             pose=self.pose,
             up=self.up,
             cropped=True,  # the rig has checked the camera, which may have a region of interest
             name=self.name,
             frame_id=self.frame_id,
-            stamp_ns=_time_ns(self.colour),
+            stamp_ns=self.colour.time_ns,
             unit_assumed=assumed,
         )
 
@@ -106,27 +105,27 @@ def bag_frames(
         colour, depth = choose_streams(bag, colour_topic, depth_topic)
         white = None if colour.eight_bit else _white(bag, colour)
         with RecordedTransforms(bag, colour) as transforms:
-            cameras = recorded_rig(bag, transforms, colour, depth, load_calibration(camera))
-            cameras.rig.check(colour.size, depth.size if depth else None, path)
+            rigs = RecordedRigs(bag, transforms, colour, depth, load_calibration(camera))
             if world is not None:
                 transforms.require(world)
             placement = Placement(transforms.tree, colour.frame_id)
-            for pair in _pairs(bag, colour, depth):
+            for pair in _pairs(bag, colour, depth, rigs.cameras):
                 if isinstance(pair, LeftOut):
                     yield replace(pair, name=f"{path}: {pair.name}")
                     continue
                 number, rgb, partner = pair
-                name, time_ns = f"{stem}-{number:06d}", _time_ns(rgb)
+                name, time_ns = f"{stem}-{number:06d}", rgb.time_ns
                 transforms.advance(rgb.logged_ns)
-                if (rig := cameras.at(transforms.tree, time_ns)) is None:
-                    cause = f"frame {name}: its cameras move, and /tf does not join them just then."
-                    yield PendingFrame.failed(name, path, cause)
+                try:
+                    cameras = rigs.at(time_ns)
+                except InputError as error:
+                    cause = str(error).removeprefix(f"{path}: ")
+                    yield PendingFrame.failed(name, path, f"frame {name}: {cause}")
                     continue
                 recorded = _Recorded(
                     name,
                     path,
-                    rig,
-                    cameras.rectification,
+                    cameras,
                     encoding,
                     white,
                     rgb,
@@ -155,12 +154,22 @@ def _white(bag: Bag, colour: Stream) -> int | None:
     return max(levels, default=None)
 
 
-def _time_ns(message: Message) -> int:
-    return message.stamp_ns or message.logged_ns
+def _colours(bag: Bag, colour: Stream, cameras: RecordedCameras) -> Iterator[Message]:
+    """The colour messages. camera_info lies among them, so following it takes no further pass."""
+    held = []  # until the next, since a picture's camera_info may arrive just after it
+    for message in bag.messages(colour.topic, *cameras.topics):
+        if message.topic == colour.topic:
+            yield from held
+            held = [message]
+        else:
+            cameras.add(message)
+    yield from held
 
 
-def _pairs(bag: Bag, colour: Stream, depth: Stream | None) -> Iterator[_Pair | LeftOut]:
-    colours = enumerate(bag.messages(colour.topic))
+def _pairs(
+    bag: Bag, colour: Stream, depth: Stream | None, cameras: RecordedCameras
+) -> Iterator[_Pair | LeftOut]:
+    colours = enumerate(_colours(bag, colour, cameras))
     if depth is None:
         yield from ((number, message, None) for number, message in colours)
         return
@@ -199,10 +208,10 @@ def _share_a_clock(colour: Stream, depth: Stream) -> bool:
 
 def _losses(bag: Bag, colour: Stream) -> Iterator[LeftOut]:
     """Only lost colour counts as frames here; the colour of lost depth has been counted."""
-    for topic, loss in bag.losses.items():
-        reason = (
-            f"the recording is damaged, and {loss.missing} of this topic's {loss.expected} "
-            f"messages cannot be read{f' ({loss.cause})' if loss.cause else ''}; copy it again."
-        )
-        count = loss.missing if topic == colour.topic else 0
-        yield LeftOut(f"{bag.path}: {topic}", count, reason, is_fault=True)
+    if not bag.losses:
+        return
+    lost = ", ".join(f"{x.missing} of {x.expected} on {topic}" for topic, x in bag.losses.items())
+    cause = next((f" ({x.cause})" for x in bag.losses.values() if x.cause), "")
+    reason = f"the recording is damaged{cause}. Messages that are lost: {lost}. Copy it again."
+    count = bag.losses[colour.topic].missing if colour.topic in bag.losses else 0
+    yield LeftOut(str(bag.path), count, reason, is_fault=True)

@@ -6,14 +6,13 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from depthsight.errors import InputError
 from depthsight.frame import Array
 from depthsight.geometry.registration import rigid
 from depthsight.io.bags.file import Bag
 from depthsight.io.bags.topics import Stream
-from depthsight.ros.transforms import is_rigid
+from depthsight.ros.transforms import as_matrix, is_rigid
 
 _SDK_STREAM = re.compile(r"(/device_\d+/sensor_\d+)/\w+_\d+(?=/image/data)")
 _EXTRINSICS_BYTES = 12 * 8
@@ -67,9 +66,7 @@ def _from_reference(bag: Bag, stream: Stream) -> Array | None:
     if hasattr(message, "rotation"):
         t, q = message.translation, message.rotation
         shift, xyzw = (t.x, t.y, t.z), (q.x, q.y, q.z, q.w)
-        if not is_rigid(shift, xyzw):
-            return None
-        return rigid(Rotation.from_quat(xyzw).as_matrix(), np.array(shift))
+        return as_matrix(shift, xyzw) if is_rigid(shift, xyzw) else None
     parts = dict(re.findall(r"(\w+)=([^;]*)", str(getattr(message, "data", ""))))
     values = f"{parts.get('rotation')},{parts.get('translation')}".split(",")
     return _from_columns(_numbers(bag, topic, values, 12))
