@@ -40,6 +40,7 @@ def evaluate(
     depth_unit: options.DepthUnitOption = None,
     depth_kind: options.DepthKindOption = None,
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the plots go.")] = Path("out"),
+    overwrite: options.OverwritePlotsOption = False,
     precision: Annotated[
         str | None, typer.Option(metavar="float32", help="Run in float32, without int8.")
     ] = None,
@@ -52,6 +53,7 @@ def evaluate(
     from depthsight.datasets.open import open_dataset
     from depthsight.evaluation import report, segmentation
     from depthsight.model.loading import load
+    from depthsight.viz.plot_folder import PlotFolder
 
     data = open_dataset(
         dataset, classes, camera=camera, depth_unit=depth_unit, depth_kind=depth_kind
@@ -69,22 +71,28 @@ def evaluate(
     out.mkdir(parents=True, exist_ok=True)
     for note in data.notes:
         typer.echo(note, err=True)
-    files: list[Path] = []
+    plots: dict[str, Array] = {}
 
     def draw_first(scene: "Scene", truth: "Array") -> None:
-        if scene.windows is not None and not files:
-            files.append(_save_paper_figure(scene, truth, out))
+        if scene.windows is not None and not plots:
+            from depthsight.viz.paper_figure import paper_figure
+
+            plots["paper-figure.png"] = paper_figure(scene, truth)
 
     result = segmentation.evaluate(loaded, data, names, degrade=degrade, on_scene=draw_first)
     title = f"{loaded.card.name} on {len(names)} frames of {dataset.resolve().name} ({split})"
     title += f", {degrade}" if degrade else ""
-    files += report.save_confusion_plots(result, out, title)
-    if as_json:
-        run = {"model": loaded.card.name, "split": split, "degrade": degrade}
-        typer.echo(json.dumps(run | report.as_record(result) | {"files": list(map(str, files))}))
-    else:
-        saved = f"\nSaved {', '.join(map(str, files))}" if files else ""
-        typer.echo(f"{title}\n\n{report.as_text(result)}{saved}")
+    plots |= report.confusion_plots(result, title)
+    files: list[str] = []
+    try:
+        files += map(str, PlotFolder(out, dataset, overwrite).save(plots))
+    finally:  # the scores took long, so they are printed even if the plots are refused
+        if as_json:
+            run = {"model": loaded.card.name, "split": split, "degrade": degrade}
+            typer.echo(json.dumps(run | report.as_record(result) | {"files": files}))
+        else:
+            saved = f"\nSaved {', '.join(files)}" if files else ""
+            typer.echo(f"{title}\n\n{report.as_text(result)}{saved}")
 
 
 def _choose_frames(data: "StoredDataset", card: "Card", split: str | None) -> tuple[str, list[str]]:
@@ -99,12 +107,3 @@ def _choose_frames(data: "StoredDataset", card: "Card", split: str | None) -> tu
         return split, list(data.split(split))
     names = data.train + data.listed_validation
     return split, [name for name in names if (name in held) == (split == "validation")]
-
-
-def _save_paper_figure(scene: "Scene", truth: "Array", out: Path) -> Path:
-    from depthsight.viz.paper_figure import paper_figure
-    from depthsight.viz.pictures import save_picture
-
-    path = out / "paper-figure.png"
-    save_picture(path, paper_figure(scene, truth))
-    return path

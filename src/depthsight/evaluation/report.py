@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from depthsight.evaluation.segmentation import Evaluation, ObjectScores, SetScores
+from depthsight.frame import Array
 from depthsight.viz.pictures import save_picture
 
 _CLASSES_NOT_SCORED = "Classes are not scored: the data has none, or some that the model lacks."
@@ -105,14 +106,22 @@ def means_line(scores: SetScores) -> str:
     return ", ".join(f"{_MEANS[key]} {_text(getattr(scores.confusion, key))}" for key in _MEANS)
 
 
-def save_confusion_plots(result: Evaluation, folder: Path, title: str) -> list[Path]:
-    """Write `confusion-N.png` for each set of N classes."""
+def confusion_plots(result: Evaluation, title: str) -> dict[str, Array]:
+    """By its file's name, `confusion-N.png`, the picture of each set of N classes."""
     from depthsight.viz.plots import confusion_plot  # matplotlib is slow to import
 
-    paths = [folder / f"confusion-{len(scores.classes)}.png" for scores in result.sets]
-    for path, scores in zip(paths, result.sets, strict=True):
-        save_picture(path, confusion_plot(scores.confusion.matrix, scores.classes.names[1:], title))
-    return paths
+    return {
+        f"confusion-{len(x.classes)}.png": confusion_plot(
+            x.confusion.matrix, x.classes.names[1:], title
+        )
+        for x in result.sets
+    }
+
+
+def save_confusion_plots(result: Evaluation, folder: Path, title: str) -> None:
+    """Write them into a folder that holds nothing of the user's."""
+    for name, plot in confusion_plots(result, title).items():
+        save_picture(folder / name, plot)
 
 
 def _set_record(scores: SetScores) -> SetRecord:

@@ -2,6 +2,7 @@
 
 import shutil
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import numpy as np
@@ -114,3 +115,15 @@ def test_messages_that_a_killed_recorder_left_in_its_log_are_not_forgotten(tmp_p
 
 def test_a_compressed_file_is_read_from_its_folder(tmp_path):
     assert listed(record(tmp_path, "db3", compression="FILE").parent) == (list(range(FRAMES)), [])
+
+
+@pytest.mark.skipif(not shutil.which("sqlite3"), reason="needs SQLite's command line")
+def test_the_command_that_a_cut_database_names_mends_it(tmp_path):
+    path = record(tmp_path, "db3")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 6 // 10])
+    with pytest.raises(ds.InputError) as refusal:
+        listed(path)
+    command = str(refusal.value).split("`")[1].replace("FILE", path.name)
+    subprocess.run(command, shell=True, cwd=path.parent, capture_output=True, check=True)
+    numbers, _ = listed(path.with_name("mended.db3"))
+    assert numbers[:30] == list(range(30))

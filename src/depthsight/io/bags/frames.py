@@ -156,7 +156,7 @@ def _white(bag: Bag, colour: Stream) -> int | None:
 
 def _colours(bag: Bag, colour: Stream, cameras: RecordedCameras) -> Iterator[Message]:
     """The colour messages. camera_info lies among them, so following it takes no further pass."""
-    held = []  # until the next, since a picture's camera_info may arrive just after it
+    held: list[Message] = []  # until the next, since its camera_info may arrive just after it
     for message in bag.messages(colour.topic, *cameras.topics):
         if message.topic == colour.topic:
             yield from held
