@@ -221,6 +221,11 @@ def outcomes(files, view, save, tmp_path):
         ("a/depth/1.png b/rgb/1.png b/depth/1.png", "b-1", "", "fault /a: some left out"),
         ("a/rgb/1.png a/depth/1.png out/a-1_labels.png", "a-1", "", ""),
         ("rgb/1.png depth/1.png old/rgb/1.png old/depth/1.png", "1", "", "old/"),
+        ("a_1_crop.png a_1_depthcrop.png a_1_maskcrop.png", "a_1_crop", "", "a_1_maskcrop.png"),
+        ("hall.png hall_depth.png hall_seg.png", "hall", "", "hall_seg.png"),
+        ("a.png a_depth.png a_normal.png a_normal_depth.png", "a a_normal", "", ""),
+        ("rgb_1.png depth_1.png aligned_depth_1.png", "rgb_1", "", ": depth_1.png"),
+        ("a/rgb/1.png a/depth/1.png calibration/images/1.png", "a-1", "", "/calibration: 1"),
     ],
 )
 def test_each_picture_is_read_or_named(files, good, bad, left, view, save, tmp_path):

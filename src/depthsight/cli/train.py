@@ -57,7 +57,7 @@ def train(
         data = open_dataset(dataset, **reading)
         train_tokens(data, recipe, chosen, out, workers=workers, backbone=backbone, **run)
     elif recipe in PAPER_RECIPES:
-        train_paper(dataset, recipe, out, steps=steps, **reading, **run)
+        typer.echo(train_paper(dataset, recipe, out, steps=steps, **reading, **run), nl=False)
     else:
         known = ", ".join([*RECIPES, *PAPER_RECIPES])
         raise InputError(f"There is no recipe {recipe!r}; choose one of: {known}.")

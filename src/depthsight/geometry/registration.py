@@ -29,6 +29,19 @@ class Lens:
     distortion: tuple[float, ...] = ()
     fisheye: bool = False
 
+    @property
+    def coefficients(self) -> Array:
+        """The distortion at the length that OpenCV takes."""
+        return np.array([*self.distortion, *[0.0] * 14][: 4 if self.fisheye else 14])
+
+    def pixels_of(
+        self, pinhole: Camera, size: Size, pinhole_from_lens: Array
+    ) -> tuple[Array, Array]:
+        """The x and the y in this lens's picture of each pixel of a pinhole camera, turned so."""
+        make = cv2.fisheye.initUndistortRectifyMap if self.fisheye else cv2.initUndistortRectifyMap
+        cameras = self.camera.matrix, self.coefficients, pinhole_from_lens, pinhole.matrix
+        return make(*cameras, size, cv2.CV_32FC1)
+
     def resized(self, size: Size) -> "Lens":
         """The lens of the same view at another size."""
         if size == self.size:
@@ -117,11 +130,7 @@ def _source_pixels(lens: Lens, pinhole: Camera, size: Size) -> tuple[Array, Arra
     """Where each pixel of `pinhole` lies in the lens's picture; None if each stays in place."""
     if not lens.fisheye and not any(lens.distortion):
         return None
-    coefficients = np.zeros(4 if lens.fisheye else 14)
-    given = lens.distortion[: len(coefficients)]
-    coefficients[: len(given)] = given
-    make = cv2.fisheye.initUndistortRectifyMap if lens.fisheye else cv2.initUndistortRectifyMap
-    x, y = make(lens.camera.matrix, coefficients, np.eye(3), pinhole.matrix, size, cv2.CV_32FC1)
+    x, y = lens.pixels_of(pinhole, size, np.eye(3))
     columns, rows = (np.arange(side, dtype=np.float32) for side in size)
     shift = max(np.abs(x - columns).max(), np.abs(y - rows[:, None]).max())
     if shift < _UNSEEN_SHIFT and pinhole == lens.camera:

@@ -6,7 +6,12 @@ from pathlib import Path
 
 from depthsight.errors import InputError
 from depthsight.io.calibration import CameraSpec
-from depthsight.io.calibration.search import find_calibration, frame_calibrations, has_phone_pose
+from depthsight.io.calibration.search import (
+    SURELY_CALIBRATION,
+    find_calibration,
+    frame_calibrations,
+    has_phone_pose,
+)
 from depthsight.io.layouts import Streams, find_streams, has_depth, is_result
 from depthsight.io.pair import Pair
 from depthsight.io.pairing import (
@@ -192,7 +197,8 @@ def _sequence(folder: Path, camera: CameraSpec, encoding: DepthEncoding) -> Iter
             yield from pictures.frames(f"{folder.name}-")
         elif streams.colour.files:
             reason = "it has no depth; add that, or give this folder alone for labels from colour."
-            is_sequence = streams.colour.folder != folder  # loose pictures may be anything
+            is_loose = streams.colour.folder == folder  # such pictures may be anything
+            is_sequence = not is_loose and not SURELY_CALIBRATION.search(folder.name)
             yield LeftOut(str(folder), len(streams.colour.files), reason, is_sequence)
     except InputError as error:
         yield LeftOut(str(folder), 0, str(error).removeprefix(f"{folder}: "), is_fault=True)

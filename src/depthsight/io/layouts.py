@@ -36,10 +36,12 @@ _PREVIEW = re.compile(
     r"(?<!to_)colou?r(_?map|ed|i[sz]ed)?|vi[sz](ual\w*)?|preview|jet", re.IGNORECASE
 )
 _RESULT = re.compile(
-    r"(?<![a-z])(labels?|masks?|overlay|height|summary|figure|grid|conf(idence)?)(?![a-z])"
+    r"(?<![a-z])(labels?|mask(s|crop)?|overlay|height|summary|figure|grid|conf(idence)?)(?![a-z])"
     r"|(?<=_)(instances|objects)(?=\.|$)",
     re.IGNORECASE,
 )
+_DERIVED = re.compile(r"(?<![a-z])(seg(mentation)?|semantic|normals?|annotated)\b", re.IGNORECASE)
+_ALIGNED = re.compile("(?<!un)aligned", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -130,8 +132,12 @@ def _named_depth(pictures: list[str]) -> list[str]:
 
 
 def _depth_only(pictures: list[str]) -> list[str]:
-    """Without previews, and without the rays' lengths where z is there too."""
+    """Without previews, and without unaligned depth or rays' lengths where better is there too."""
     pictures = _without_copies(pictures, _PREVIEW)
+    if aligned := {frame_key(without_suffix(x)) for x in pictures if _ALIGNED.search(x)}:
+        pictures = [
+            x for x in pictures if _ALIGNED.search(x) or frame_key(without_suffix(x)) not in aligned
+        ]
     return [name for name in pictures if RAY_NAME not in name] or pictures
 
 
@@ -159,8 +165,11 @@ def _depth_by_format(folder: Path, pictures: list[str]) -> list[str]:
 
 def _frames_among(pictures: list[str], depth: FileIndex) -> list[str]:
     """Those that have a depth picture, and those that are named alike and so should have one."""
-    named = list(filter(COLOUR_WORD.search, pictures)) if depth.files else []
     paired = depth.partners(map(without_suffix, pictures))
+    if paired:
+        own = set(_without_copies(pictures, _DERIVED))
+        pictures = [name for name in pictures if name in own or without_suffix(name) in paired]
+    named = list(filter(COLOUR_WORD.search, pictures)) if depth.files else []
     unnamed = [name for name in paired if not COLOUR_WORD.search(name)]
     if not unnamed:
         return named or pictures

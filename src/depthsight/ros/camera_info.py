@@ -92,7 +92,4 @@ class Rectification:
 
 @lru_cache(maxsize=2)
 def _source_pixels(raw: Lens, rectified: Lens, turn: tuple[float, ...]) -> tuple[Array, Array]:
-    make = cv2.fisheye.initUndistortRectifyMap if raw.fisheye else cv2.initUndistortRectifyMap
-    coefficients = np.array([*raw.distortion, *[0.0] * 14][: 4 if raw.fisheye else 14])
-    cameras = raw.camera.matrix, coefficients, np.reshape(turn, (3, 3)), rectified.camera.matrix
-    return make(*cameras, raw.size, cv2.CV_32FC1)
+    return raw.pixels_of(rectified.camera, raw.size, np.reshape(turn, (3, 3)))

@@ -83,9 +83,8 @@ class Rig:
 def _ray_cosines(lens: Lens) -> Array:
     """(H, W): the z of each pixel's unit ray."""
     pixels = np.indices(lens.size, np.float32).T.reshape(-1, 1, 2)
-    coefficients = np.array([*lens.distortion, *[0.0] * 14][: 4 if lens.fisheye else 14])
     undistort = cv2.fisheye.undistortPoints if lens.fisheye else cv2.undistortPoints
-    slopes = undistort(pixels, lens.camera.matrix, coefficients).reshape(*lens.size[::-1], 2)
+    slopes = undistort(pixels, lens.camera.matrix, lens.coefficients).reshape(*lens.size[::-1], 2)
     return 1 / np.sqrt(1 + np.square(slopes).sum(2))
 
 

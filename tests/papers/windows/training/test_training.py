@@ -98,7 +98,7 @@ def test_a_network_learns_a_room_in_a_users_classes(tmp_path):
     assert np.mean(scene.labels == sample.labels) > 0.75
 
 
-def test_one_command_makes_the_table_and_resumes(tmp_path, short_recipes, monkeypatch, capsys):
+def test_one_command_makes_the_table_and_resumes(tmp_path, short_recipes, monkeypatch):
     data, out = labelled_rooms(tmp_path / "data"), tmp_path / "out"
     steps = []
     loss = network.weighted_loss
@@ -107,12 +107,12 @@ def test_one_command_makes_the_table_and_resumes(tmp_path, short_recipes, monkey
         patch.setattr(published, "WINDOW_RECIPES", {"paper": short_recipes["paper"]})
         patch.setattr(published, "score_model", lambda *_: 1 / 0)
         train_paper(data, "paper-table", out)
-    train_paper(data, "paper-table", out)
+    returned = train_paper(data, "paper-table", out)
 
     assert len(steps) == 3 * 2  # paper's network serves paper-sp and paper-crf, and both runs
     assert {path.name for path in out.iterdir()} == {*short_recipes, "table.md"}
     text = (out / "table.md").read_text()
-    assert text == capsys.readouterr().out
+    assert text == returned
     assert "| published | 93.5 | 80.2 | 66.4 | 54.9 | 73.7 | 73.4 |" in text
     sample = open_dataset(data).read("3")
     right = ds.load(out / "paper-crf", threads=1).segment(sample.frame).labels == sample.labels

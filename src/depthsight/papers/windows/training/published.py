@@ -35,10 +35,11 @@ def train_paper(
     camera: CameraSpec = None,
     depth_unit: str | float | None = None,
     depth_kind: str | None = None,
-) -> None:
+) -> str:
     """Write the model of one recipe to `out`, or for "paper-table" all of them and `table.md`.
 
     By default the classes are the data's set of four if it has one, and otherwise its finest.
+    Returns the table's text, if this process wrote one.
     """
     opened = partial(
         open_dataset, dataset_path, camera=camera, depth_unit=depth_unit, depth_kind=depth_kind
@@ -49,10 +50,10 @@ def train_paper(
     recipes = {name: r.lasting(steps) if steps else r for name, r in WINDOW_RECIPES.items()}
     check_unit(dataset, dataset.train, load("paper").engine)
     if recipe == TABLE:
-        _train_table(dataset, recipes, out, device, overwrite)
-    else:
-        refuse_existing(out, overwrite)
-        WindowTrainer(dataset, device).train(recipe, recipes[recipe], out)
+        return _train_table(dataset, recipes, out, device, overwrite)
+    refuse_existing(out, overwrite)
+    WindowTrainer(dataset, device).train(recipe, recipes[recipe], out)
+    return ""
 
 
 def _train_table(
@@ -61,7 +62,7 @@ def _train_table(
     out: Path,
     device: str,
     overwrite: bool,
-) -> None:
+) -> str:
     """Checkpoints last until the table is written, so no network is ever trained twice."""
     if sorted(dataset.classes.names[1:]) != sorted(PUBLISHED_CLASSES) or not dataset.test:
         raise InputError(
@@ -78,9 +79,10 @@ def _train_table(
     for name, recipe in recipes.items():
         trainer.train(name, recipe, out / name, checkpoints[name])
         processes(device).wait_for_everyone()
-    if processes(device).is_main_process:
-        text = table(score_model(out / name, dataset, device) for name in recipes)
-        with whole_file(out / "table.md") as path:
-            path.write_text(text, "utf-8")
-        print(text, end="")
-        shutil.rmtree(out / ".checkpoints")
+    if not processes(device).is_main_process:
+        return ""
+    text = table(score_model(out / name, dataset, device) for name in recipes)
+    with whole_file(out / "table.md") as path:
+        path.write_text(text, "utf-8")
+    shutil.rmtree(out / ".checkpoints")
+    return text
