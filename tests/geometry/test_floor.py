@@ -1,8 +1,9 @@
+import cv2
 import numpy as np
 import pytest
 from rooms import FLOOR, Box, render
 
-from depthsight import InputError
+from depthsight import Camera, InputError
 from depthsight.evaluation.degrade import sensor_holes, sensor_noise
 from depthsight.geometry.floor import Mount, find_floor
 from depthsight.geometry.points import Surface, height_map, resize_nearest
@@ -103,6 +104,50 @@ def test_a_large_floor_contradicts_a_wrong_mount_which_is_kept(height, pitch):
     assert (floor.seen, floor.source, floor.camera_height) == (False, "mount", height)
     assert floor.up == pytest.approx(stated.up)
     assert_right(floor.contradiction, room)
+
+
+def test_a_recorded_up_yields_to_the_floor_and_stands_in_for_it():
+    room, recorded = render([], 0.4, 15, size=SIZE), render(pitch=35, size=(4, 3)).up
+    assert_right(look(room, mount=Mount(recorded_up=recorded)), room)
+    wall = render([], 1.5, 0, size=SIZE, walls=(3, 1.5))
+    floor = look(wall, mount=Mount(1.5, recorded_up=wall.up))
+    assert (floor.seen, floor.source, floor.contradiction) == (False, "mount", None)
+    assert floor.up == pytest.approx(wall.up)
+
+
+@pytest.mark.parametrize("rise", [-0.17, -0.35, 0.17])
+@pytest.mark.parametrize("camera_height", [0.3, 0.6])
+def test_the_floor_is_the_level_under_the_camera(rise, camera_height):
+    upper = Box((0, 11.2 if rise > 0 else -8.8), (20, 20, abs(rise)))
+    room = render([upper], camera_height - min(rise, 0), 20, size=SIZE, walls=(3, 4))
+    level = np.abs(room.height - abs(rise)) < 1e-4
+    vote = ((room.ids == FLOOR) | level).astype(np.float32)
+    floor, _ = find_floor(Surface.from_depth(room.frame.depth, room.frame.camera, SIZE), vote)
+    assert floor.camera_height == pytest.approx(camera_height, abs=0.02)
+
+
+@pytest.mark.parametrize("fault", ["speckled", "mirroring"])
+def test_a_low_cameras_floor_without_normals(fault):
+    room = render([], 0.33, -10, yaw=30, size=SIZE, walls=(2, 3))
+    if fault == "speckled":
+        lost = (room.ids == FLOOR) & (np.random.default_rng(0).random(room.ids.shape) < 0.6)
+        depth = room.frame.depth * ~lost
+    else:  # the walls seem to go on below the floor
+        depth = render([], 1.33, -10, yaw=30, size=SIZE, walls=(2, 3)).frame.depth
+        depth = np.where(room.ids == FLOOR, depth, room.frame.depth)
+    vote = cv2.blur((room.ids == FLOOR).astype(np.float32), (5, 5))
+    floor, _ = find_floor(Surface.from_depth(depth, room.frame.camera, SIZE), vote)
+    assert_right(floor, room, 0.04)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (2, 300), (5, 4)])
+@pytest.mark.parametrize("metres", [1e-4, 2, 1e20])
+def test_a_tiny_or_absurd_surface_gives_no_floor_and_no_warning(size, metres):
+    depth = np.full(size[::-1], metres, np.float32)
+    with np.errstate(all="ignore"):
+        surface = Surface.from_depth(depth, Camera.usual(size), size)
+    with np.errstate(divide="raise", invalid="raise", over="raise"):
+        assert not find_floor(surface, np.zeros_like(depth))[0].seen
 
 
 def test_no_depth_is_no_floor():

@@ -1,11 +1,14 @@
 """What every kind of model is to the rest of the program: frames in, predictions out."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
-from depthsight.frame import Array, Frame
+import numpy as np
+
+from depthsight.frame import Array, Frame, Size
 from depthsight.geometry.floor import Floor, Mount
+from depthsight.geometry.turns import turn_image, turn_size, turn_vector
 from depthsight.scene import Features
 
 
@@ -25,6 +28,22 @@ class Prediction:
     floor: Floor
     features: Features | None = None
     windows: Array | None = None
+
+    def turned_back(self, turns: int, size: Size) -> "Prediction":
+        """From a picture of `size`, which `turns` quarter turns made of a frame, to that frame."""
+        if turns == 0:
+            return self
+        windows = self.windows
+        if windows is not None:
+            middle, new_middle = (np.subtract(x, 1) / 2 for x in (size, turn_size(size, turns)))
+            centres = turn_vector((windows[:, :2] - middle).T, -turns).T + new_middle
+            windows = np.hstack([centres, windows[:, 2:]], dtype=np.float32)
+        return Prediction(
+            turn_image(self.scores, -turns),
+            self.floor.turned(-turns),
+            self.features and replace(self.features, quarter_turns=turns),
+            windows,
+        )
 
 
 class Engine(Protocol):

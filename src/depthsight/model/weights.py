@@ -1,5 +1,6 @@
 """A token model's weights: the hub's backbone with the model's own tensors laid over it."""
 
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from depthsight.model.cache import digest
 from depthsight.model.card import Card
 from depthsight.model.folder import TENSORS, read_tensors
 from depthsight.model.preprocessing import NetShape
+from depthsight.model.probe import added_units_file, with_added_units
 
 ENCODER_GRAPH = "encoder.onnx"
 HEAD_GRAPH = "head.onnx"
@@ -53,6 +55,12 @@ class ModelWeights:
         """A name for the tokens. Models that were taught other classes keep their start's."""
         return digest(self._own("encoder.probe.")["0.weight"].tobytes())[:12]
 
+    @cached_property
+    def added_units(self) -> Path | None:
+        """The file of the units that `encoder` adds to the probe, if this encoder has one."""
+        path = added_units_file(self.encoder_identity())
+        return path if path.is_file() else None
+
     def head(self) -> dict[str, Array]:
         """The inputs of the head's graph."""
         return self._own("head.")
@@ -71,6 +79,8 @@ class ModelWeights:
             )
             change = (up @ down).astype(np.float32)
             weights[f"{layer}.weight"] = weights[f"{layer}.weight"] + change[..., None, None]
+        if self.added_units is not None:
+            weights = with_added_units(weights, self.added_units)
         return {k: v for k, v in weights.items() if int8 or not k.endswith(".ranges")}
 
     def _own(self, prefix: str) -> dict[str, Array]:

@@ -4,6 +4,7 @@ import threading
 
 from depthsight.frame import Array, Size
 from depthsight.model.backbone import PATCH
+from depthsight.model.cache import digest
 from depthsight.model.openvino.runtime import INT8_IS_NATIVE, Network, compile_graph
 from depthsight.model.tokens import TokenEngine
 from depthsight.model.weights import ENCODER_GRAPH, HEAD_GRAPH, ModelWeights, for_grid
@@ -15,7 +16,7 @@ class OpenVinoEngine(TokenEngine[Array]):
     def __init__(self, weights: ModelWeights, threads: int | None, int8: bool) -> None:
         super().__init__(weights.shape.tokens)
         self.weights, self.threads, self.int8 = weights, threads, int8 and INT8_IS_NATIVE
-        self._identity = weights.identity()
+        self._identity = digest(weights.identity(), weights.added_units)
         self._networks: dict[tuple[str, tuple[int, ...]], Network] = {}
         self._lock = threading.Lock()
 

@@ -18,18 +18,22 @@ from depthsight.model.torch.vit import Vit
 from depthsight.model.weights import ENCODER_GRAPH, HEAD_GRAPH, ModelWeights
 
 
+def _probe(token_width: int, units: int, channels: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(token_width, units, 1),
+        nn.ReLU(),
+        nn.Conv2d(units, channels, 3, padding=1),
+        nn.PixelShuffle(2),
+    )
+
+
 class Encoder(nn.Module):
     """The backbone, and a probe that estimates floor and distance from colour alone."""
 
     def __init__(self, vit: Vit, width: int) -> None:
         super().__init__()
         self.vit, self.width = vit, width
-        self.probe = nn.Sequential(
-            nn.Conv2d(width * len(vit.taps), 48, 1),
-            nn.ReLU(),
-            nn.Conv2d(48, 8, 3, padding=1),
-            nn.PixelShuffle(2),
-        )
+        self.probe = _probe(width * len(vit.taps), 48, 8)
 
     def forward(self, picture: Tensor, position: Tensor) -> tuple[Tensor, Tensor]:
         tapped = [functional.layer_norm(x, [self.width]) for x in self.vit(picture, position)]
@@ -53,7 +57,10 @@ class TokenNet(nn.Module):
     def load(cls, weights: ModelWeights) -> "TokenNet":
         """The network of a model folder, with its adapters merged."""
         net = cls(weights.backbone, weights.shape, len(weights.card.class_names) - 1)
-        net.fill_encoder(weights.encoder())
+        encoder = weights.encoder()
+        channels, units = encoder["probe.2.weight"].shape[:2]
+        net.encoder.probe = _probe(net.token_width, units, channels)
+        net.fill_encoder(encoder)
         fill(net.head, weights.head())
         return net.eval()
 

@@ -8,6 +8,7 @@ import numpy as np
 from depthsight.errors import ModelError
 from depthsight.frame import Array, Frame, Size
 from depthsight.geometry.floor import Mount
+from depthsight.geometry.turns import turn_frame
 from depthsight.model.card import Card
 from depthsight.model.engine import Prediction
 from depthsight.model.folder import read_tensors
@@ -46,9 +47,14 @@ class WindowEngine:
         self.network = network or _openvino_network(folder, tensors, self.settings, threads)
 
     def predict(self, frames: Sequence[Frame], mount: Mount) -> list[Prediction]:
-        return [self._predict(frame, mount) for frame in frames]
+        return [self._predict(frame, mount.holding(frame)) for frame in frames]
 
     def _predict(self, frame: Frame, mount: Mount) -> Prediction:
+        turns = mount.quarter_turns or 0
+        upright = turn_frame(frame, turns)
+        return self._upright(upright, mount.turned(turns)).turned_back(turns, upright.size)
+
+    def _upright(self, frame: Frame, mount: Mount) -> Prediction:
         maps = frame_maps(frame, self.settings.height, mount)
         if maps.measured is not None:
             check_units(frame, maps.measured, None, maps.floor)

@@ -21,6 +21,7 @@ from depthsight.files import whole_file
 from depthsight.frame import Array, Frame, Size
 from depthsight.geometry.floor import Mount
 from depthsight.geometry.points import resize_nearest
+from depthsight.geometry.turns import turn_frame, turn_image
 from depthsight.model import inputs
 from depthsight.model.backbone import PATCH
 from depthsight.model.tokens import TokenEngine, observe
@@ -79,6 +80,8 @@ class FeatureCache:
         return self.folder / f"{index}.safetensors"
 
     def _shots(self, sample: Sample, engine: TokenEngine[Any]) -> list[_Shot]:
+        turns = engine.upright_turns(sample.frame)  # as `segment` will turn this camera's frames
+        sample = Sample(turn_frame(sample.frame, turns), turn_image(sample.labels, turns))
         if not self.views:
             picture = engine.picture(sample.frame)
             size = inputs.cue_size((picture.shape[1] // PATCH, picture.shape[0] // PATCH))
