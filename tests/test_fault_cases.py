@@ -14,8 +14,6 @@ CASES = """
     nerfstudio_per_frame nerfcapture_folder scanner_app_folder one_flat_folder record3d_unzipped
     realsense_viewer_raw rs_enumerate_dump gazebo_stale_camera_info sofa_seat low_robot_1
     orbbec_nan_camera_info
-"""
-STILL_WRONG = """
     sideways_bag sideways_pair upside_down ceiling_as_floor step_down
     low_robot_2 low_robot_3 floor_sliver
 """
@@ -56,9 +54,7 @@ def assert_right(case, status, records, errors, frames):
         assert height == (expected and pytest.approx(expected, abs=0.08))
 
 
-@pytest.mark.parametrize(
-    "name", CASES.split() + [pytest.param(x, marks=pytest.mark.xfail) for x in STILL_WRONG.split()]
-)
+@pytest.mark.parametrize("name", CASES.split())
 def test_a_case_is_read_right_or_refused_for_its_cause(name, run):
     case, status, _, errors, _ = outcome = run(name)
     if status == 2 and "may_refuse_with" in case:

@@ -10,10 +10,10 @@ import numpy as np
 from depthsight.errors import InputError
 from depthsight.frame import Array, Frame
 from depthsight.geometry.judge import floor_chances
-from depthsight.geometry.planes import Samples, find_planes, guess_ups
+from depthsight.geometry.planes import Planes, Samples, find_planes, guess_ups
 from depthsight.geometry.points import Surface
 from depthsight.geometry.turns import turn_vector, turns_to_upright
-from depthsight.geometry.up import likeliest_up
+from depthsight.geometry.up import STEEPEST, likeliest_up
 
 SURE, SURE_OF_A_SCRAP = 0.7, 0.9
 """The judge's probability from which a plane is reported. `training.floor` prints the trade.
@@ -24,6 +24,7 @@ MOUNT_DEGREES, MOUNT_METRES = 5.0, 0.08
 """How far a seen floor may lie from a stated mount and still refine it."""
 
 _LARGE = 0.02  # of the picture; a smaller plane is a scrap, too unsure to contradict a mount
+_ALONE, _OVER_A_TABLE = 0.95, 1.0  # a plane's share of all surfaces, and metres
 _HIGHEST = 30.0
 
 
@@ -167,12 +168,20 @@ class _Candidate:
         return self.chance >= (SURE if self.is_large else SURE_OF_A_SCRAP)
 
 
+def _needs_colour(samples: Samples, planes: Planes) -> Array:
+    """(K,) true where geometry cannot know, whatever is likelier: it may be a wall or a table."""
+    alone = planes.members.sum(1) > _ALONE * np.count_nonzero(samples.normals.any(0))
+    return (-planes.ups[:, 2] > STEEPEST) | (alone & (planes.heights < _OVER_A_TABLE))
+
+
 def _judged(samples: Samples, ups: Array) -> list[_Candidate]:
     """The planes that could be the floor, the likeliest first."""
     planes = find_planes(samples, ups)
     if planes is None:
         return []
     chances, large = floor_chances(samples, planes), planes.members.sum(1) > _LARGE * samples.pixels
+    if samples.vote is None:
+        chances[_needs_colour(samples, planes)] = 0
     normals, heights = planes.ups.astype(np.float64), planes.heights.tolist()
     return [
         _Candidate(Floor(True, heights[index], normals[index]), chances[index], large[index])

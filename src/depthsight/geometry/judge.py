@@ -129,8 +129,8 @@ def _room(samples: Samples, planes: Planes) -> Array:
 def _profile(samples: Samples, planes: Planes) -> Array:
     """In each layer over and under a plane: all points, level ones, voted ones, the nearest."""
     points, count = samples.points, len(planes.heights)
-    steps = (planes.ups / _STEP) @ points + (planes.heights / _STEP + _BELOW)[:, None]
-    steps = steps.clip(0, _STEPS - 1).astype(np.intp) + _STEPS * np.arange(count)[:, None]
+    heights = (planes.ups / _STEP) @ points + (planes.heights / _STEP + _BELOW)[:, None]
+    steps = heights.clip(0, _STEPS - 1).astype(np.intp) + _STEPS * np.arange(count)[:, None]
     level = planes.ups @ samples.normals > LEVEL
     nearest = np.s_[:, -math.ceil(_NEAREST_SHARE * points.shape[1]) :]
     voted = steps[:, :0] if samples.vote is None else steps[:, samples.vote > 0.5]

@@ -77,7 +77,9 @@ class Samples:
             points.take(keep, 1),
             normals,
             kept,
-            ~has_normal * (np.float32(_UNVOTED) if kept is None else 0.05 + 0.95 * kept),
+            np.asarray(
+                ~has_normal * (_UNVOTED if kept is None else 0.05 + 0.95 * kept), np.float32
+            ),
             normals.take(known, 1),
             None if kept is None else kept.take(known),
             points.shape[1],

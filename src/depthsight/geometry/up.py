@@ -11,7 +11,7 @@ USUAL_UPS = np.stack([np.zeros(3), -np.cos(_PITCHES), -np.sin(_PITCHES)], 1)
 """Of cameras that look a little up, a little down and well down: where a search starts."""
 
 _SEARCH_ANGLES = np.radians([28, 17, 9])
-_STEEPEST = math.sin(math.radians(75))
+STEEPEST = math.sin(math.radians(75))
 _FEWEST_NORMALS = 20
 _LEVEL, _UPRIGHT = math.cos(math.radians(14)), math.sin(math.radians(10))
 
@@ -69,7 +69,7 @@ def likeliest_up(normals: Array, ups: Array) -> Array | None:
     level, upright = (cosine > _LEVEL).mean(1), (cosine < _UPRIGHT).astype(np.float32)
     walls = (upright @ outer_products(normals).T).reshape(-1, 3, 3)
     two_walls = np.linalg.eigvalsh(walls)[:, 1] > 0.03 * count
-    possible = (ups[:, 1] < -0.2) & (-ups[:, 2] < _STEEPEST) & ((level > 0.005) | two_walls)
+    possible = (ups[:, 1] < -0.2) & (-ups[:, 2] < STEEPEST) & ((level > 0.005) | two_walls)
     scores = possible * up_scores(normals, ups)
     return ups[scores.argmax()].astype(np.float64) if possible.any() else None
 

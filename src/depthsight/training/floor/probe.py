@@ -73,8 +73,8 @@ def train_probe(train: Sequence[Encoded], epochs: int, seed: int) -> AddedUnits:
         optimiser.step()
         schedule.step()
     with torch.no_grad():
-        net.maps.weight[:4] *= _CORRECTION_KEPT
-        net.maps.bias[:4] *= _CORRECTION_KEPT
+        for parameter in net.maps.parameters():
+            parameter[:4] *= _CORRECTION_KEPT
     return net.eval()
 
 
@@ -96,7 +96,7 @@ def _targets(seen: Encoded) -> Array:
     normals = Surface.from_depth(view.depth, view.camera, size).normals
     planes = view.parts == FLOOR, view.parts != UNLABELLED, normals.T @ view.up, normals.any(0)
     stacked = np.dstack([planes[0], planes[1], planes[2].T, planes[3]]).astype(np.float32)
-    means = cv2.resize(stacked, (size[0] // 4, size[1] // 4), interpolation=cv2.INTER_AREA)
+    means: Array = cv2.resize(stacked, (size[0] // 4, size[1] // 4), interpolation=cv2.INTER_AREA)
     means[..., ::2] /= np.maximum(means[..., 1::2], 1e-6)
     maps = turn_image(means, seen.turns).transpose(2, 0, 1)
     up = np.multiply.outer(turn_vector(view.up, seen.turns)[:2], np.ones(maps.shape[1:]))

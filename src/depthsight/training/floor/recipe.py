@@ -128,7 +128,7 @@ def _bare_cases(count: int, textures: Textures, tokens: int, rng: Generator) -> 
         if view.camera_height < _LOW_CAMERA and -view.up[2] < _NEARLY_LEVEL:
             yield from _cases(view, [(logit, 0)], rng)
         elif np.mean(view.parts == FLOOR) < _SCRAP or rng.random() < _LEFT_TURNED:
-            scale = np.float32(rng.uniform(*_SHRUNK))
+            scale = float(rng.uniform(*_SHRUNK))
             near = replace(view, depth=scale * view.depth, camera_height=scale * view.camera_height)
             doubtful = logit + rng.uniform(0, 5)  # a bare wall seen so is much like a floor
             yield from _cases(near, [(doubtful, int(rng.integers(1, 4)))], rng)
