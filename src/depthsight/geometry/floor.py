@@ -25,6 +25,7 @@ MOUNT_DEGREES, MOUNT_METRES = 5.0, 0.08
 
 _LARGE = 0.02  # of the picture; a smaller plane is a scrap, too unsure to contradict a mount
 _ALONE, _OVER_A_TABLE = 0.95, 1.0  # a plane's share of all surfaces, and metres
+_VAST = 6.0  # square metres: more than a bed or a table shows
 _HIGHEST = 30.0
 
 
@@ -182,6 +183,13 @@ def _judged(samples: Samples, ups: Array) -> list[_Candidate]:
     chances, large = floor_chances(samples, planes), planes.members.sum(1) > _LARGE * samples.pixels
     if samples.vote is None:
         chances[_needs_colour(samples, planes)] = 0
+    elif chances.max() < SURE:
+        # Colour may not know a floor, as a simulator's bare one. It has no veto on a vast plane.
+        areas = samples.ray_area * (planes.members @ samples.points[2] ** 3)
+        vast = (areas > _VAST * planes.heights) & ~planes.through_feet
+        if (vast := vast & ~_needs_colour(samples, planes)).any():
+            unvoted = floor_chances(replace(samples, vote=None, vote_in_holes=0), planes)
+            chances = np.maximum(chances, vast * unvoted)
     normals, heights = planes.ups.astype(np.float64), planes.heights.tolist()
     return [
         _Candidate(Floor(True, heights[index], normals[index]), chances[index], large[index])
