@@ -1,4 +1,5 @@
 import errno
+import shutil
 from pathlib import Path
 
 import painted
@@ -65,3 +66,13 @@ def test_a_mount_that_the_floor_contradicts_is_reported(segment, pair, recwarn):
     assert "from the mount, 0.50 m" in run.stdout and "floor shows 1.2 m below" in run.stderr
     assert Path("out/0000_height.npy").exists()
     assert not [warning for warning in recwarn if "floor shows" in str(warning.message)]
+
+
+def test_a_mask_beside_its_frame_is_named_and_not_counted_as_a_frame(segment):
+    rgb, depth = painted.write_pair(Path("pair"), 0)
+    Path("flat").mkdir()
+    for source, name in (rgb, "1"), (depth, "1_depth"), (rgb, "1_mask"):
+        shutil.copy(source, f"flat/{name}.png")
+    run = segment("flat")
+    assert run.status == 0 and "1_mask.png" in run.stderr
+    assert run.stdout.startswith("1 frame read: 1 written to out, 0 left out;")

@@ -1,8 +1,11 @@
 """The frames of real cameras in the `sensors` data, against the values that come with them."""
 
 import json
+import re
 from dataclasses import replace
+from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -105,3 +108,21 @@ def test_millimetres_pass_and_5000_units_do_not(real, fast):
     assert fast.segment(frame).labels.shape == frame.depth.shape
     with pytest.raises(ds.InputError, match="--depth-unit"):
         fast.segment(replace(frame, depth=5 * frame.depth))
+
+
+def test_the_manuals_cameras_for_7_scenes_bring_depth_edges_nearer_the_colours(sensors, tmp_path):
+    manual = (Path(__file__).parents[2] / "docs/cameras.md").read_text("utf-8")
+    both = tmp_path / "7scenes.yaml"
+    both.write_text(re.search(r"(?s)7-Scenes is not aligned.*?```yaml\n(.*?)```", manual)[1])
+
+    def gap(frame):
+        """The median distance from a jump in depth to an edge in colour, in pixels."""
+        far = cv2.distanceTransform(255 - cv2.Canny(frame.rgb, 100, 200), cv2.DIST_L2, 3)
+        left, right = frame.depth[:, :-2], frame.depth[:, 2:]
+        return np.median(far[:, 1:-1][(np.abs(left - right) > 0.1) & (left * right > 0)])
+
+    plain, registered = (
+        np.mean([gap(frame) for frame in ds.read_frames(sensors / "7scenes", camera)])
+        for camera in (None, both)
+    )
+    assert registered < 0.75 * plain

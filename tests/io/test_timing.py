@@ -46,3 +46,9 @@ ALL = range(60)
 )
 def test_every_picture_is_paired_or_counted(colour, depth, pairs, left):
     assert outcome(colour, depth) == (pairs, left)
+
+
+def test_two_stills_beside_a_quick_stream_are_no_fault():
+    depth = [(n * 10**9 // 30, n) for n in range(60)]
+    found = list(pair_by_time([depth[10], depth[40]], depth, 20 * 10**6, ("colour", "depth")))
+    assert [pair[2] for pair in found] == [10, 40]

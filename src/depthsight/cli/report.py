@@ -29,12 +29,8 @@ class Report:
     def __init__(
         self, where: Path | None, *, as_json: bool, in_full: bool = False, each_frame: bool = False
     ) -> None:
-        self.where, self.as_json, self.in_full, self.each_frame = (
-            where,
-            as_json,
-            in_full,
-            each_frame,
-        )
+        self.where, self.as_json = where, as_json
+        self.in_full, self.each_frame = in_full, each_frame
         self.done = self.resumed = self.skipped = self.dropped = self.errors = 0
         self.is_count_short = False
         self.notes: Counter[str] = Counter()
@@ -67,7 +63,7 @@ class Report:
 
     def _add(self, job: Job) -> None:
         if job.left_out is not None and not job.left_out.is_fault:
-            self.dropped += job.left_out.count
+            self.dropped += job.left_out.count if job.left_out.are_frames else 0
             say(f"note: {job.left_out}")
             return
         if job.record is None:

@@ -212,7 +212,8 @@ def _may_hold_frames(folder: Path) -> bool:
 def _no_frames(folder: Path, names: list[str]) -> Iterator[LeftOut]:
     if names:
         shown = ", ".join(names[:4]) + ", ..." * (len(names) > 4)
-        yield LeftOut(str(folder), len(names), f"not taken for frames: {shown}", is_fault=False)
+        reason = f"not taken for frames: {shown}"
+        yield LeftOut(str(folder), len(names), reason, is_fault=False, are_frames=False)
 
 
 def _order(name: str) -> str:

@@ -42,12 +42,14 @@ class LeftOut:
         name: the source, or its stream or folder.
         count: how many; 0 if that is not known.
         is_fault: the source is damaged or incomplete. A camera's ordinary dropped frames are not.
+        are_frames: false for masks, previews and other files that lie beside the frames.
     """
 
     name: str
     count: int
     reason: str
     is_fault: bool
+    are_frames: bool = True
 
     def __str__(self) -> str:
         return f"{self.name}: {self.count or 'some'} left out: {self.reason}"

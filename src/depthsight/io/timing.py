@@ -67,7 +67,7 @@ def pair_by_time(
         colours.paired(i)
         depths.paired(j)
         yield stamp, a, b
-    if not colours.gaps:
+    if not colours.pairs:
         return
     dropped, failures = colours.unpaired()
     if dropped:
@@ -83,8 +83,8 @@ class _Tally(Generic[A]):
 
     def __init__(self, stream: Iterable[tuple[int, A]]) -> None:
         self.items = ((stamp, (n, item)) for n, (stamp, item) in enumerate(self._counted(stream)))
-        self.gaps: Counter[int] = Counter()
-        self._seen = self._first = self._last = 0
+        self._gaps: Counter[int] = Counter()
+        self.pairs = self._seen = self._first = self._last = 0
 
     def _counted(self, stream: Iterable[tuple[int, A]]) -> Iterator[tuple[int, A]]:
         for item in stream:
@@ -92,21 +92,23 @@ class _Tally(Generic[A]):
             yield item
 
     def paired(self, number: int) -> None:
-        if not self.gaps:
+        if self.pairs:
+            self._gaps[number - self._last - 1] += 1
+        else:
             self._first = number
-        self.gaps[number - self._last - 1 if self.gaps else 0] += 1
-        self._last = number
+        self.pairs, self._last = self.pairs + 1, number
 
     def unpaired(self) -> tuple[int, Counter[str]]:
         """How many were ordinary drops, and how many fell to each failure of the other stream."""
         for _ in self.items:
             pass
-        rate = 1 + median_low(self.gaps.elements())  # items to one of a slower stream
+        gaps = list(self._gaps.elements())
+        rate = 1 + median_low(gaps or [0])  # items to one of a slower stream
         runs = [("starts late", _LATE_START, self._first)]
-        runs += [("pauses", _PAUSE, gap) for gap in self.gaps.elements() if gap]
+        runs += [("pauses", _PAUSE, gap) for gap in gaps if gap]
         runs += [("stops early", _EARLY_END, self._seen - self._last - 1)]
         failures: Counter[str] = Counter()
         for how, (most, share), count in runs:
             if count >= max(_FEWEST_MISSED * rate, min(most * rate, share * self._seen)):
                 failures[how] += count
-        return self._seen - self.gaps.total() - failures.total(), failures
+        return self._seen - self.pairs - failures.total(), failures
