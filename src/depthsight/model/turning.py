@@ -18,7 +18,8 @@ LEAST_SIGN = 0.15
 
 _DEPTH_WEIGHT = 3.0  # level surfaces fill about a third of a picture
 _ROOM_METRES = 1.0  # a nearer view, as into a shelf's bin, shows less and less of what tells up
-_PLAINLY_UPRIGHT = 0.45
+_PLAINLY_UPRIGHT = 0.7
+_LEAST_SUPPORT = 0.45  # of an apparent up, along the normal of a floor that is reported
 _CLEAR_LEAD = 0.7  # over all four turns; with less, the frame stays as it came
 _ROLLED = math.tan(math.radians(32))  # the probe leans towards upright, so 45 would be too late
 _SAME_WAY = math.cos(math.radians(37))
@@ -75,7 +76,7 @@ class TurnSearch:
         """
         if self._up is None:
             return False
-        return bool(up @ self._up < max(_PLAINLY_UPRIGHT, _SAME_WAY * np.linalg.norm(self._up)))
+        return bool(up @ self._up < max(_LEAST_SUPPORT, _SAME_WAY * np.linalg.norm(self._up)))
 
     def accepts_up(self, up: Array) -> bool:
         """The same, by its `apparent_up`."""

@@ -23,14 +23,21 @@ def dataset(unpacked):
     return open_dataset(unpacked / "nyuv2")
 
 
+@pytest.fixture(scope="module")
+def room(dataset):
+    rooms = [
+        Room.surveyed(dataset.read(name), dataset.classes.names) for name in dataset.train[:12]
+    ]
+    return max((x for x in rooms if x.is_plausible), key=lambda x: np.mean(x.parts == FLOOR))
+
+
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_moved_camera_has_the_floor_where_its_truth_says(dataset, kind):
-    sample = max(map(dataset.read, dataset.train[:8]), key=lambda s: np.mean(s.labels == 2))
-    room, rng = Room.surveyed(sample, dataset.classes.names), np.random.default_rng(0)
+def test_a_moved_camera_has_the_floor_where_its_truth_says(room, kind):
+    rng = np.random.default_rng(0)
     views = [room.view(kind, (18, 13), rng) for _ in range(4)]
     heights = [height_map(v.depth, v.camera, v.up, v.camera_height) for v in views]
     on_floor = np.concatenate([h[v.parts == FLOOR] for h, v in zip(heights, views, strict=True)])
-    assert np.nanmin(heights) > -0.3
+    assert np.nanmin(heights) > room.points[2].min() - 0.1
     assert kind == "upward" or np.median(np.abs(on_floor)) < 0.02
 
 
