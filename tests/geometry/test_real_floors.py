@@ -4,6 +4,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from rooms import Box, render
 from sequences import ROOMS, turned, verdict, with_true_heights
 
 import depthsight as ds
@@ -28,3 +29,10 @@ def test_a_robots_mount_that_is_a_degree_off_gives_way_to_the_floor(sensors, fas
     assert floor.source == "seen"
     assert floor.up == pytest.approx(true.up, abs=np.radians(0.2))
     assert floor.camera_height == pytest.approx(true.camera_height, abs=0.01)
+
+
+@pytest.mark.parametrize("pitch", [32, 45, 60])
+def test_a_simulators_bare_floor_is_found_though_colour_does_not_know_it(fast, pitch):
+    table = Box((0, 1.7), (1.2, 0.7, 0.75), yaw=6, colour=(120, 80, 50))
+    room = render([table, Box((0, 1.7), (0.2, 0.1, 0.25), elevation=0.75)], 1.4, pitch)
+    assert fast.segment(room.frame).floor.camera_height == pytest.approx(1.4, abs=0.02)

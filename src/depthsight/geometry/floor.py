@@ -25,7 +25,8 @@ MOUNT_DEGREES, MOUNT_METRES = 5.0, 0.08
 
 _LARGE = 0.02  # of the picture; a smaller plane is a scrap, too unsure to contradict a mount
 _ALONE, _OVER_A_TABLE = 0.95, 1.0  # a plane's share of all surfaces, and metres
-_VAST = 6.0  # square metres: more than a bed or a table shows
+_BEYOND_DOUBT = 0.9
+_VAST = 4.0  # square metres: more than a bed or a table shows
 _HIGHEST = 30.0
 
 
@@ -175,6 +176,21 @@ def _needs_colour(samples: Samples, planes: Planes) -> Array:
     return (-planes.ups[:, 2] > STEEPEST) | (alone & (planes.heights < _OVER_A_TABLE))
 
 
+def _plain_floor_chances(samples: Samples, planes: Planes) -> Array:
+    """(K,) the chances by geometry alone, where those leave no doubt; else 0.
+
+    Colour may not know a floor, as a simulator's bare one. It has no veto on a plane that is too
+    vast or too far below the camera for a table.
+    """
+    vast = samples.ray_area * (planes.members @ samples.points[2] ** 3) > _VAST * planes.heights
+    plain = (vast | (planes.heights > _OVER_A_TABLE)) & ~planes.through_feet
+    plain &= ~_needs_colour(samples, planes)
+    if not plain.any():
+        return np.zeros(len(plain))
+    chances = floor_chances(replace(samples, vote=None, vote_in_holes=0), planes)
+    return chances * (plain & (chances >= _BEYOND_DOUBT))
+
+
 def _judged(samples: Samples, ups: Array) -> list[_Candidate]:
     """The planes that could be the floor, the likeliest first."""
     planes = find_planes(samples, ups)
@@ -183,13 +199,8 @@ def _judged(samples: Samples, ups: Array) -> list[_Candidate]:
     chances, large = floor_chances(samples, planes), planes.members.sum(1) > _LARGE * samples.pixels
     if samples.vote is None:
         chances[_needs_colour(samples, planes)] = 0
-    elif chances.max() < SURE:
-        # Colour may not know a floor, as a simulator's bare one. It has no veto on a vast plane.
-        areas = samples.ray_area * (planes.members @ samples.points[2] ** 3)
-        vast = (areas > _VAST * planes.heights) & ~planes.through_feet
-        if (vast := vast & ~_needs_colour(samples, planes)).any():
-            unvoted = floor_chances(replace(samples, vote=None, vote_in_holes=0), planes)
-            chances = np.maximum(chances, vast * unvoted)
+    elif not (chances >= np.where(large, SURE, SURE_OF_A_SCRAP)).any():
+        chances = np.maximum(chances, _plain_floor_chances(samples, planes) * large)
     normals, heights = planes.ups.astype(np.float64), planes.heights.tolist()
     return [
         _Candidate(Floor(True, heights[index], normals[index]), chances[index], large[index])
