@@ -30,7 +30,7 @@ from depthsight.progress import track
 
 def describe(embedder, frame, mask):
     """What `Gallery` does with a view. Each is described once here, and used in many galleries."""
-    return descriptors.describe(Cutout.of(frame, *pick(frame, mask, None)), embedder)
+    return descriptors.describe(Cutout.of(frame, *pick(frame, mask, None, segment=None)), embedder)
 
 
 def index_of(views):

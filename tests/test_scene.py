@@ -41,3 +41,11 @@ def test_features_stay_those_of_their_own_frame(fast, frame):
     assert np.array_equal(first.tokens, tokens)
     assert np.array_equal(first.cues, cues)
     assert cues.shape[1:] == (8 * tokens.shape[0], 8 * tokens.shape[1])
+
+
+def test_writing_into_a_frame_changes_no_scene_of_it(fast, frame):
+    mine, expected = ds.Frame(frame.rgb, frame.depth, frame.camera), fast.segment(frame)
+    scene = fast.segment(mine)
+    mine.rgb[:], mine.depth[:] = 0, 9
+    assert np.array_equal(scene.height, expected.height)
+    assert [thing.size for thing in scene.objects] == [thing.size for thing in expected.objects]

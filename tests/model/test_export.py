@@ -17,9 +17,15 @@ from depthsight.datasets.open import open_dataset
 from depthsight.evaluation.degrade import sensor_holes
 from depthsight.geometry.floor import Mount
 from depthsight.model.export import _rounded, export_model
+from depthsight.model.finder import OUTPUTS
 from depthsight.model.folder import find_model, read_tensors, write_tensors
 from depthsight.model.int8 import quantise_layer
+from depthsight.objects.finder import network_inputs, on_seeds
+from depthsight.objects.masks import Proposals
+from depthsight.objects.roles import roles_of
+from depthsight.objects.things import find_things
 from depthsight.papers.windows.engine import WindowEngine
+from depthsight.scene import id_map
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "onnx_runtime.py"
 ExportedModel = runpy.run_path(str(EXAMPLE))["ExportedModel"]
@@ -27,6 +33,7 @@ IN_TENSORRT = {  # look a new operator up in onnx-tensorrt's docs/operators.md b
     *("Add", "Cast", "Concat", "Conv", "DepthToSpace", "Div", "Expand", "Gelu", "MatMul", "Mul"),
     *("LayerNormalization", "Relu", "Reshape", "Resize", "Slice", "Softmax", "Split", "Squeeze"),
     *("Sub", "Transpose", "Unsqueeze", "Abs", "Clip", "CumSum", "Log", "Neg", "ReduceSum"),
+    *("AveragePool", "Pad", "ReduceMean", "Sigmoid", "Softplus", "Tanh"),
 }
 
 
@@ -90,7 +97,7 @@ def test_the_example_imports_no_model(exported, fast, unpacked, frames, tmp_path
 def test_the_graphs_are_whole_static_and_within_tensorrts_limits(exported):
     graphs = json.loads((exported / "card.json").read_bytes())["export"]["graphs"]
     assert {path.name for path in exported.iterdir()} == {"card.json", *graphs}
-    assert [list(g["inputs"]) for g in graphs.values()] == [["picture"], ["tokens", "cues"]]
+    assert [list(g["inputs"]) for g in graphs.values()] == [["picture"], *[["tokens", "cues"]] * 2]
     for name, interface in graphs.items():
         assert all(all(v["shape"]) for side in interface.values() for v in side.values())
         onnx.checker.check_model(exported / name, full_check=True)
@@ -105,7 +112,7 @@ def test_the_graphs_are_whole_static_and_within_tensorrts_limits(exported):
 
 @pytest.mark.parametrize("name", ["paper-crf", "paper-multiscale"])
 def test_a_paper_network_gives_the_same_labels(tmp_path, frames, name):
-    graph, card = export_model(name, tmp_path)
+    graph, _, card = export_model(name, tmp_path)
     session, model = onnxruntime.InferenceSession(graph), ds.load(name)
     engine = WindowEngine(
         find_model(name), model.card, network=lambda x: session.run(None, {"windows": x})[0]
@@ -116,6 +123,22 @@ def test_a_paper_network_gives_the_same_labels(tmp_path, frames, name):
     assert constants["class_bias"] == pytest.approx(engine.bias)
 
 
+@pytest.mark.parametrize("name", ["fast", "paper"])
+def test_the_exported_finder_finds_the_same_objects(name, exported, tmp_path, frames):
+    folder = exported if name == "fast" else export_model(name, tmp_path)[0].parent
+    scene = ds.load(name).segment(frames[0])
+    tokens, cues = network_inputs(scene, scene.finder.encoder)
+    session = onnxruntime.InferenceSession(folder / "finder.onnx")
+    maps = session.run(list(OUTPUTS), {"tokens": tokens, "cues": cues})
+    proposals = Proposals.of(maps, cues)
+    judge = json.loads((folder / "card.json").read_bytes())["export"]["judge"]
+    judge = {key: np.array(value) for key, value in judge.items()}
+    chances, roles = on_seeds(scene, proposals), roles_of(scene.class_names)
+    things = find_things(proposals, chances, roles, judge, scene.frame.size)
+    assert len(things) == len(scene.objects) > 3
+    assert np.mean(id_map(things, scene.labels.shape) == scene.instances) > 0.999
+
+
 def test_nothing_is_overwritten_unasked(tmp_path):
     for name in ("notes.txt", "head.onnx"):
         (tmp_path / name).write_text("mine")
@@ -123,7 +146,12 @@ def test_nothing_is_overwritten_unasked(tmp_path):
         export_model("paper", tmp_path)
     assert (tmp_path / "head.onnx").read_text() == "mine"
     export_model("paper", tmp_path, overwrite=True)
-    assert {path.name for path in tmp_path.iterdir()} == {"notes.txt", "network.onnx", "card.json"}
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "notes.txt",
+        "network.onnx",
+        "finder.onnx",
+        "card.json",
+    }
 
 
 def test_an_export_that_is_cut_short_loses_nothing_and_blocks_nothing(tmp_path, full_disk):

@@ -99,14 +99,16 @@ def test_the_object_nearest_the_middle_is_not_the_table(tmp_path):
     assert taken == pytest.approx((x.min(), y.min(), x.max(), y.max()), abs=4)
 
 
-def test_a_scene_is_named_and_things_of_no_enrolled_size_are_not_embedded(tmp_path):
+def test_a_scene_is_named_and_things_of_no_enrolled_size_are_not_embedded(fast, tmp_path):
     packs = [
         Box((x, 0.9), tuple(PACK), yaw=25, colour=c)
         for x, c in [(-0.25, RED), (0, GREEN), (0.25, RED)]
     ]
     room = render([*packs, Box((0, 1.7), (0.6, 0.4, 0.3))], camera_height=0.6, pitch=28)
     labels = np.where(room.ids < FIRST_BOX, 1, 2).astype(np.uint8)
-    scene = scene_with(room.frame, labels, ("void", "wall", "prop"), ds.Floor(True, 0.6, room.up))
+    scene = scene_with(
+        room.frame, labels, ("void", "wall", "prop"), ds.Floor(True, 0.6, room.up), model=fast
+    )
     shelf = ds.Gallery(tmp_path)
     shelf.enrol("red", *pack())
     named = {

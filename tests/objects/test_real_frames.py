@@ -1,7 +1,11 @@
 import numpy as np
 import pytest
+from PIL import Image
 
 import depthsight as ds
+from depthsight.evaluation.objects import OverlapScores, goods
+from depthsight.geometry.turns import turn_frame, turn_vector
+from depthsight.scene import id_map
 
 # Model-labelled from the pictures: a box around each object, and its height in metres.
 FRAMES = {
@@ -33,7 +37,7 @@ def mostly_in(thing, box):
 @pytest.mark.parametrize("classes", [4, 13, 40])
 @pytest.mark.parametrize("name", FRAMES)
 def test_each_object_is_found_once_and_whole(fast, sensors, name, classes):
-    model = ds.Model(fast.card, fast.engine, fast.card.class_set(classes))
+    model = ds.Model(fast.card, fast.engine, fast.card.class_set(classes), fast.finder)
     objects = model.segment(read(sensors, name)).objects
     bases = []
     for box, height in FRAMES[name][1]:
@@ -42,8 +46,9 @@ def test_each_object_is_found_once_and_whole(fast, sensors, name, classes):
         assert thing.size[2] == pytest.approx(height, abs=0.02)
         bases.append(thing.elevation)
     assert np.ptp(bases) < 0.02
-    # Nothing else stands among them. The table itself, and furniture behind, are objects too.
-    small_and_near = [o for o in objects if o.size and o.size[0] < 0.5 and o.box[3] > 100]
+    # Nothing else stands among them. The table itself, furniture behind, and a lid that the
+    # picture's lower edge cuts off are objects too.
+    small_and_near = [o for o in objects if o.size and o.size[0] < 0.5 and 100 < o.box[3] < 480]
     assert sum(abs(o.elevation - bases[0]) < 0.03 for o in small_and_near) == len(bases)
 
 
@@ -61,3 +66,39 @@ def test_things_enrolled_by_their_boxes_are_named_in_a_smaller_darker_frame(
     named = [thing for thing in shelf.name_objects(fast.segment(later)) if thing.name]
     assert sorted(thing.name for thing in named) == sorted(boxes)
     assert all(mostly_in(thing, np.array(boxes[thing.name]) // 2) for thing in named)
+
+
+def test_two_chairs_side_by_side_are_two(fast, sensors):
+    scene = fast.segment(next(iter(ds.read_frames(sensors / "rtabmap"))))
+    left, right = (scene.objects[scene.instances[225, x] - 1] for x in (385, 475))  # their backs
+    assert left is not right
+    assert {scene.class_names[thing.label] for thing in (left, right)} == {"chair"}
+    assert max(left.size[0], right.size[0]) < 1
+
+
+@pytest.mark.parametrize(
+    ("name", "part", "every", "least"),
+    [
+        ("fast", "table", 4, 87),
+        ("fast", "shelf", 1, 58),
+        ("paper", "table", 8, 75),
+        ("best", "table", 20, 85),
+    ],
+)
+def test_every_model_finds_the_goods_in_clutter(data, name, part, every, least):
+    model, folder, scores = ds.load(name), data / "clutter" / part, OverlapScores()
+    for path in sorted((folder / "rgb").iterdir())[::every]:
+        depth, truth = (folder / kind / f"{path.stem}.png" for kind in ("depth", "instances"))
+        scene = model.segment(ds.read_frame(path, depth, folder / "camera.json"))
+        scores.add(np.asarray(Image.open(truth)), id_map(goods(scene.objects), scene.labels.shape))
+    assert scores.f > least
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_a_turned_camera_finds_the_same_objects(fast, sensors, turns):
+    frame = read(sensors, "tabletop")
+    upright = fast.segment(frame)
+    turned = fast.segment(turn_frame(frame, turns), up=turn_vector(upright.floor.up, turns))
+    scores = OverlapScores()
+    scores.add(np.rot90(upright.instances, turns), turned.instances)
+    assert scores.f > 95

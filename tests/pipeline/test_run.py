@@ -28,7 +28,7 @@ def test_a_folder_gives_what_its_pairs_give(segment, frames, pair, contents):
 
 
 def test_labels_only_looks_for_nothing_else(segment, frames, contents, monkeypatch):
-    monkeypatch.setattr("depthsight.objects.instances.find_objects", None)
+    monkeypatch.setattr("depthsight.objects.finder.Finder.find", None)
     assert segment(frames, "--labels-only", "--max-frames", 2).status == 0
     assert sorted(map(str, contents("out"))) == ["0000_labels.png", "0001_labels.png"]
 

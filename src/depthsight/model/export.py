@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
@@ -14,7 +15,7 @@ from onnxscript import ir, optimizer
 from depthsight.errors import InputError, ModelError
 from depthsight.files import PARTIAL, write_together
 from depthsight.frame import MAX_PIXELS, Array, Size
-from depthsight.model import inputs
+from depthsight.model import finder, inputs
 from depthsight.model.backbone import PATCH
 from depthsight.model.card import CARD, Card
 from depthsight.model.folder import TENSORS, find_model, read_tensors
@@ -23,7 +24,7 @@ from depthsight.model.weights import ENCODER_GRAPH, HEAD_GRAPH, ModelWeights, fo
 
 FORMAT_VERSION = 1
 NETWORK_GRAPH = "network.onnx"
-_GRAPHS = (ENCODER_GRAPH, HEAD_GRAPH, NETWORK_GRAPH)
+_GRAPHS = (ENCODER_GRAPH, HEAD_GRAPH, NETWORK_GRAPH, finder.FINDER_GRAPH)
 
 Shape = tuple[int, ...]
 
@@ -62,9 +63,17 @@ def export_model(
     if min(size) < 1 or size[0] * size[1] > MAX_PIXELS:
         raise InputError(f"The size is {size[0]}x{size[1]}; give the frames', such as 640x480.")
     if card.kind == "tokens":
-        graphs, notes = _token_graphs(ModelWeights(folder, card, backbone), size, precision is None)
+        weights = ModelWeights(folder, card, backbone)
+        graphs, notes = _token_graphs(weights, size, precision is None)
+        encoder, tokens = (
+            weights.encoder_identity(),
+            np.zeros(graphs[HEAD_GRAPH].shapes["tokens"][1:]),
+        )
     else:
-        graphs, notes = _single_graph(folder)
+        (graphs, notes), encoder, tokens = _single_graph(folder), finder.NO_ENCODER, None
+    if card.kind != "objects":
+        graphs[finder.FINDER_GRAPH] = _finder_graph(encoder, tokens, size)
+        notes["judge"] = {name: value.tolist() for name, value in finder.judge_weights().items()}
     filled = {name: _filled(graph) for name, graph in graphs.items()}
     described = {name: _interface(graph) for name, graph in filled.items()}
     export = {"format_version": FORMAT_VERSION, "graphs": described}
@@ -102,6 +111,14 @@ def _token_graphs(
         HEAD_GRAPH: _Graph(weights.folder / HEAD_GRAPH, weights.head(), joined),
     }
     return graphs, {"frame_size": size, "cues": inputs.CUES, "int8_weights": int8}
+
+
+def _finder_graph(encoder: str, tokens: Array | None, size: Size) -> _Graph:
+    shapes = {
+        "tokens": finder.finder_tokens(tokens, encoder).shape,
+        "cues": (1, inputs.DEPTH_CUES, *inputs.cue_size(finder.finder_grid(size))[::-1]),
+    }
+    return _Graph(finder.FOLDER / finder.FINDER_GRAPH, finder.finder_weights(encoder), shapes)
 
 
 def _rounded(weights: dict[str, Array]) -> dict[str, Array]:

@@ -11,6 +11,7 @@ from depthsight.model.int8 import check_precision
 from depthsight.model.model import Model
 from depthsight.model.preprocessing import NetShape, WindowSettings
 from depthsight.model.weights import ModelWeights
+from depthsight.objects.finder import Finder
 
 
 def load(
@@ -47,10 +48,12 @@ def load(
             raise InputError(f"Asked for {tokens} tokens; give 16 to 4096, to fast or best.")
         card = replace(card, preprocessing=replace(card.preprocessing, tokens=tokens))
     if isinstance(card.preprocessing, WindowSettings):
-        engine = _window_engine(folder, card, device, threads)
+        engine, finder = _window_engine(folder, card, device, threads), Finder(threads=threads)
     else:
-        engine = _token_engine(ModelWeights(folder, card, backbone), device, threads, precision)
-    return Model(card, engine, class_set)
+        weights = ModelWeights(folder, card, backbone)
+        engine = _token_engine(weights, device, threads, precision)
+        finder = Finder(weights.encoder_identity(), threads)
+    return Model(card, engine, class_set, finder)
 
 
 def _token_engine(

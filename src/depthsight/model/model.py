@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
 from itertools import groupby
 
 from depthsight.errors import InputError
@@ -10,8 +11,8 @@ from depthsight.geometry.floor import Floor, Mount
 from depthsight.model import labels
 from depthsight.model.card import Card, ClassSet
 from depthsight.model.engine import Engine, Prediction
-from depthsight.objects.instances import RuleFinder
-from depthsight.scene import Scene
+from depthsight.objects.finder import Finder
+from depthsight.scene import ObjectFinder, Scene
 from depthsight.threads import batches, each
 
 
@@ -22,9 +23,11 @@ class MountWarning(UserWarning):
 class Model:
     """An engine with a chosen set of classes. Get one from `load`."""
 
-    def __init__(self, card: Card, engine: Engine, classes: ClassSet) -> None:
+    def __init__(
+        self, card: Card, engine: Engine, classes: ClassSet, finder: ObjectFinder | None = None
+    ) -> None:
         self.card, self.engine, self.classes = card, engine, classes
-        self.finder = RuleFinder()
+        self.finder = finder or Finder()
 
     @property
     def class_names(self) -> tuple[str, ...]:
@@ -51,7 +54,8 @@ class Model:
         """Label frames in order. On CUDA they go in batches, so it reads some frames ahead."""
         mount = Mount.checked(camera_height, up)
         for _, alike in groupby(frames, _size):
-            for batch in batches(alike, self.engine.batch):
+            # Scenes compute much when it is read, by when the caller may have reused a frame.
+            for batch in batches(map(deepcopy, alike), self.engine.batch):
                 for scene in each(self.scene, batch, self.engine.predict(batch, mount)):
                     if scene.floor.contradiction is not None:
                         warnings.warn(describe_contradiction(scene.floor), MountWarning, 2)

@@ -4,22 +4,24 @@ import os
 import threading
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from depthsight.errors import InputError
 from depthsight.frame import Array, Frame
+from depthsight.model.loading import load
 from depthsight.naming import descriptors
 from depthsight.naming.cutout import Cutout
 from depthsight.naming.database import ViewDatabase
 from depthsight.naming.embedder import Embedder
 from depthsight.naming.matching import MAX_DISTANCE, Index, Match
 from depthsight.naming.picking import Box, pick
+from depthsight.naming.snapping import snapped
 from depthsight.scene import Scene, SceneObject
 
 __all__ = ["Gallery", "Match"]
 
-_shared_embedder = lru_cache(maxsize=2)(Embedder)
+_shared_embedder, _shared_model = lru_cache(maxsize=2)(Embedder), lru_cache(maxsize=2)(load)
 
 
 class Gallery:
@@ -55,6 +57,7 @@ class Gallery:
             raise InputError(f"The greatest distance is {max_distance}; give a number over 0.")
         self.folder, self.max_distance = Path(folder), max_distance
         self.embedder = _shared_embedder(threads, backbone)
+        self._model = partial(_shared_model, "fast", threads=threads, backbone=backbone)
         self._database = ViewDatabase(self.folder, create)
         self._loaded: tuple[object, Index] | None = None
         self._lock = threading.Lock()
@@ -68,7 +71,7 @@ class Gallery:
     ) -> Box:
         """Add one view under `name`, which is any text. Returns the box of what was taken."""
         _check_name(name)
-        cutout, box = _cut(frame, mask, box)
+        cutout, box = self._cut(frame, mask, box)
         self._database.add(name, cutout, self._recipe, self._describe(cutout))
         return box
 
@@ -76,7 +79,7 @@ class Gallery:
         self, frame: Frame | Scene, mask: Array | None = None, box: Sequence[float] | None = None
     ) -> Match:
         """The enrolled object that this is; `name` is None if it is none of them."""
-        cutout, box = _cut(frame, mask, box)
+        cutout, box = self._cut(frame, mask, box)
         return replace(self._index().match(self._describe(cutout), self.max_distance), box=box)
 
     def name_objects(self, scene: Scene) -> list[SceneObject]:
@@ -85,7 +88,7 @@ class Gallery:
         for thing in scene.objects:
             name = None
             if not thing.is_support:
-                cutout = Cutout.of(scene.frame, thing.box, thing.box_mask)
+                cutout = Cutout.of(scene.frame, *snapped(scene.frame, thing))
                 if index.has_size(descriptors.log_size(cutout), self.max_distance):
                     name = index.match(self._describe(cutout), self.max_distance).name
             named.append(replace(thing, name=name))
@@ -112,6 +115,16 @@ class Gallery:
     def _recipe(self) -> str:
         return f"{self.embedder.identity}, cues {descriptors.VERSION}"
 
+    def _cut(
+        self, view: Frame | Scene, mask: Array | None, box: Sequence[float] | None
+    ) -> tuple[Cutout, Box]:
+        box, box_mask = pick(view, mask, box, self._segment)
+        return Cutout.of(view.frame if isinstance(view, Scene) else view, box, box_mask), box
+
+    def _segment(self, frame: Frame) -> Scene:
+        """A close-up of one object would mislead the check of the depth's unit."""
+        return self._model().segment(replace(frame, unit_assumed=False))
+
     def _describe(self, cutout: Cutout) -> Array:
         return descriptors.describe(cutout, self.embedder)
 
@@ -125,13 +138,6 @@ class Gallery:
                 )
                 self._loaded = state, Index(*stored)
             return self._loaded[1]
-
-
-def _cut(
-    view: Frame | Scene, mask: Array | None, box: Sequence[float] | None
-) -> tuple[Cutout, Box]:
-    box, box_mask = pick(view, mask, box)
-    return Cutout.of(view.frame if isinstance(view, Scene) else view, box, box_mask), box
 
 
 def _check_name(name: str) -> None:

@@ -1,16 +1,15 @@
 """Which pixels a user means: a mask, a box, a crop, or the object nearest the middle."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from depthsight.errors import InputError
 from depthsight.frame import Array, Camera, Frame, Size
-from depthsight.geometry.floor import Floor
-from depthsight.objects.instances import RuleFinder
-from depthsight.objects.traits import HAND_HELD
+from depthsight.naming.snapping import snapped
 from depthsight.scene import Scene, SceneObject
 
 Box = tuple[int, int, int, int]
@@ -26,8 +25,13 @@ def is_crop(size: Size) -> bool:
     return max(size) < _CROP_SIDE
 
 
-def pick(view: Frame | Scene, mask: Array | None, box: Sequence[float] | None) -> tuple[Box, Array]:
-    """The object's tight box, and its mask inside that box."""
+def pick(
+    view: Frame | Scene,
+    mask: Array | None,
+    box: Sequence[float] | None,
+    segment: Callable[[Frame], Scene],
+) -> tuple[Box, Array]:
+    """The object's tight box, and its mask inside that box. `segment` finds a frame's objects."""
     if not isinstance(view, Frame | Scene):
         raise InputError(f"Got a {type(view).__name__}; give Frame(rgb, depth, camera).")
     frame = view.frame if isinstance(view, Scene) else view
@@ -41,10 +45,9 @@ def pick(view: Frame | Scene, mask: Array | None, box: Sequence[float] | None) -
         return _tight(frame, whole, _foreground(frame, whole))
     if isinstance(view, Frame) and frame.depth is None:
         return _tight(frame, window, _foreground(frame, window))
-    objects = view.objects if isinstance(view, Scene) else _objects_by_shape(frame)
+    objects = (view if isinstance(view, Scene) else segment(frame)).objects
     if box is None:
-        thing = _nearest_the_middle(objects, frame)
-        return thing.box, thing.box_mask
+        return snapped(frame, _nearest_the_middle(objects, frame))
     return _tight(frame, window, _in_box(objects, frame, window))
 
 
@@ -88,12 +91,6 @@ def _tight(frame: Frame, window: Box, mask: Array) -> tuple[Box, Array]:
     return (x0, y0, x0 + width, y0 + height), mask
 
 
-def _objects_by_shape(frame: Frame) -> list[SceneObject]:
-    labels = np.broadcast_to(np.uint8(1), frame.rgb.shape[:2])
-    unsure = np.zeros((1, 1, 10), np.float32)
-    return Scene(frame, labels, ("void", "object"), Floor(), unsure, RuleFinder()).objects
-
-
 def _nearest_the_middle(objects: list[SceneObject], frame: Frame) -> SceneObject:
     """What carries another object, or runs out of the picture, comes last."""
     width, height = frame.size
@@ -104,8 +101,7 @@ def _nearest_the_middle(objects: list[SceneObject], frame: Frame) -> SceneObject
         cut_sides += (y0 < 0.02 * height) + (y1 > 0.98 * height)
         off_centre = math.hypot((x0 + x1) / width - 1, (y0 + y1) / height - 1)
         speck = np.count_nonzero(thing.box_mask) < 0.001 * width * height
-        carries = any(_carries(thing, other) for other in objects)
-        return off_centre + 0.5 * cut_sides + 0.3 * speck + carries
+        return off_centre + 0.5 * cut_sides + 0.3 * speck + thing.is_support
 
     if not objects:
         raise InputError(
@@ -113,15 +109,6 @@ def _nearest_the_middle(objects: list[SceneObject], frame: Frame) -> SceneObject
             "pass --crop if it fills the picture (box= or mask= in Python)."
         )
     return min(objects, key=remoteness)
-
-
-def _carries(table: SceneObject, thing: SceneObject) -> bool:
-    """`thing` is much the smaller in the picture, with its foot inside the outline of `table`."""
-    x0, y0, x1, y1 = table.box
-    around = x0 <= thing.box[0] and thing.box[2] <= x1 and y0 < thing.box[3] <= y1
-    share = np.count_nonzero(thing.box_mask) / np.count_nonzero(table.box_mask)
-    broad = table.size is None or table.size[0] > HAND_HELD
-    return bool(around and broad and 0.003 < share < 0.5)
 
 
 def _in_box(objects: list[SceneObject], frame: Frame, window: Box) -> Array:
@@ -133,7 +120,8 @@ def _in_box(objects: list[SceneObject], frame: Frame, window: Box) -> Array:
         shared = max(0, min(c, x1) - max(a, x0)) * max(0, min(d, y1) - max(b, y0))
         if shared < 0.75 * thing.box_mask.size:
             continue
-        mask |= thing.mask[y0:y1, x0:x1]
+        box, box_mask = snapped(frame, thing)
+        mask |= replace(thing, box=box, box_mask=box_mask).mask[y0:y1, x0:x1]
         if math.prod(cv2.boundingRect(mask.view(np.uint8))[2:]) > _SAME_OBJECT * mask.size:
             return mask
     is_loose_box = np.count_nonzero(mask) > 0.1 * mask.size

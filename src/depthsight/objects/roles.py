@@ -2,19 +2,15 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
-from functools import lru_cache
-
-import numpy as np
 
 from depthsight.frame import Array
+from depthsight.objects.class_names import classes_among
 
 _BUILDING = {"void", "background", "floor", "ground", "wall", "ceiling", "structure"}
 _BUILDING |= {"otherstructure", "window", "door", "blinds"}
 _ANY_PROP = {"prop", "object", "otherprop"}
-_FURNITURE = {"furniture", "otherfurniture", "cabinet", "table", "desk", "counter", "dresser"}
-_FURNITURE |= {"bookshelf", "shelves", "shelf", "nightstand", "refrigerator"}
-_SEATS = {"bed", "chair", "sofa", "couch"}
-_FOLDED = _SEATS | {"toilet", "bathtub", "sink", "person", "lamp", "curtain", "showercurtain"}
+_ANY_FURNITURE = {"furniture", "otherfurniture"}
+_SIDE_BY_SIDE = {"chair", "stool", "person"}
 
 
 class Kind(IntEnum):
@@ -27,36 +23,21 @@ class Kind(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Roles:
-    """One entry for each class id.
+    """A flag for each class id.
 
     Attributes:
         building: not an object, such as wall and floor.
-        any_prop: the class of small things that have none of their own.
-        furniture: large things.
-        folded: furniture and people, whose own parts meet in hollows as two things would.
-        family: 0, or a number shared by classes that models waver between on one thing.
+        any_prop, any_furniture: the classes of things that have none of their own.
+        side_by_side: large things that often touch others of their class.
     """
 
     building: Array
     any_prop: Array
-    furniture: Array
-    folded: Array
-    family: Array
-
-    @property
-    def named(self) -> Array:
-        """Small things that have a class of their own."""
-        return ~(self.building | self.any_prop | self.furniture)
+    any_furniture: Array
+    side_by_side: Array
 
 
-@lru_cache(maxsize=8)
 def roles_of(class_names: tuple[str, ...]) -> Roles:
-    """Letter case, separators and a plural's s do not matter."""
-    words = ["".join(filter(str.isalpha, name.casefold())) for name in class_names]
-
-    def among(names: set[str]) -> Array:
-        return np.array([word in names or word.removesuffix("s") in names for word in words])
-
-    flags = map(among, (_BUILDING, _ANY_PROP, _FURNITURE | _FOLDED, _FOLDED))
-    building, any_prop, furniture, folded = flags
-    return Roles(building, any_prop, furniture, folded, among(_SEATS) + 2 * among(_FURNITURE))
+    """The roles of a model's classes."""
+    groups = _BUILDING, _ANY_PROP, _ANY_FURNITURE, _SIDE_BY_SIDE
+    return Roles(*(classes_among(class_names, frozenset(words)) for words in groups))

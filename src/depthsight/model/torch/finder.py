@@ -134,3 +134,23 @@ def seed_terms(centre: Tensor, seeds: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 def mask_terms(embedding: Tensor) -> Tensor:
     """The embedding, its square and 1."""
     return torch.cat([embedding, embedding * embedding, torch.ones_like(embedding[:, :1])], 1)
+
+
+class FinderGraph(nn.Module):
+    """The network as `objects.finder` runs it, on tokens of any width and grid."""
+
+    def __init__(self, net: FinderNet) -> None:
+        super().__init__()
+        self.net = net
+
+    def forward(
+        self, tokens: Tensor, cues: Tensor, projection: Tensor, offset: Tensor
+    ) -> tuple[Tensor, ...]:
+        """The fields of `objects.masks.Proposals`, each with its channels last."""
+        grid = [side // CUE_SCALE for side in cues.shape[2:]]
+        context = (tokens @ projection + offset).permute(0, 3, 1, 2)
+        embedding, seeds = self.net(cues, functional.interpolate(context, grid, mode="bilinear"))
+        centres = functional.avg_pool2d(embedding, 2)
+        coefficients, quality, kinds = seed_terms(centres, seeds)
+        outputs = mask_terms(embedding), coefficients, quality.sigmoid(), kinds.softmax(1)
+        return tuple(x.permute(0, 2, 3, 1) for x in outputs)

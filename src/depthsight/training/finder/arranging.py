@@ -48,33 +48,39 @@ class Pile:
 
     def scatter(self, count: int, spread: float) -> None:
         """Things of all kinds around the origin, often against or on one another."""
-        rng = self.rng
-        moods = rng.dirichlet([1.2, 1.2, 0.8, 0.35, 0.35])
+        rng, ways = self.rng, (self._beside, self._on_top, self._leaning, self._in_front)
+        apart, *moods = rng.dirichlet([0.9, 1, 1, 0.4, 0.7])
+        yaw = rng.normal(0, 25)
         for _ in range(3 * count):
             if len(self.items) >= count:
                 break
-            way = rng.choice(5, p=moods) if self.items else 0
-            item = at_rest(product(self.textures, rng, packed=way == 2 and rng.random() < 0.7), rng)
-            yaw = rng.uniform(0, 360) if rng.random() < 0.7 else rng.normal(0, 4)
-            if way == 0:
-                self.drop(
-                    item.tipped(z=yaw), rng.uniform(-1, 1, 2) * np.minimum(self.reach, spread)
-                )
-                continue
-            footprint, _ = self._taken[-1 if rng.random() < 0.5 else rng.integers(len(self._taken))]
-            middle = (footprint.min(0) + footprint.max(0)) / 2
-            side = np.radians(yaw if way == 3 else rng.uniform(0, 360))
-            away = np.array([np.sin(side), -np.cos(side)])
-            if way == 1:
-                self.slide(item.tipped(z=yaw), middle, away)
-            elif way == 2:
-                self.drop(item.tipped(z=yaw), middle + rng.normal(0, 0.015, 2), stack=True)
-            elif way == 3:  # leaning on the other, over which its top reaches
-                leaning = item.tipped(x=-rng.uniform(15, 55)).tipped(z=yaw)
-                reach = ((footprint - middle) @ away).max() + 0.15 * leaning.size()[:2].max()
-                self.drop(leaning, middle + reach * away, stack=True, sink=self.roof)
-            else:  # in front of the other's middle
-                self.slide(item.tipped(z=yaw), middle, np.array([rng.normal(0, 0.15), -1]))
+            item = at_rest(product(self.textures, rng, packed=rng.random() < 0.25), rng)
+            # People line things up, or lay them across one another.
+            turned = rng.choice([0, 0, 90]) + rng.normal(0, 3)
+            item = item.tipped(z=yaw + turned if rng.random() < 0.5 else rng.uniform(0, 360))
+            if not self.items or rng.random() < apart:
+                self.drop(item, rng.uniform(-1, 1, 2) * np.minimum(self.reach, spread))
+            else:
+                other = self._taken[-1 if rng.random() < 0.5 else rng.integers(len(self._taken))][0]
+                ways[rng.choice(len(ways), p=np.divide(moods, sum(moods)))](item, other)
+
+    def _beside(self, item: Item, other: Array) -> None:
+        self.slide(item, _middle(other), _direction(self.rng.uniform(0, 360)))
+
+    def _on_top(self, item: Item, other: Array) -> None:
+        self.drop(item, _middle(other) + self.rng.normal(0, 0.012, 2), stack=True)
+
+    def _leaning(self, item: Item, other: Array) -> None:
+        yaw = self.rng.uniform(0, 360)
+        leaning, away = item.tipped(x=-self.rng.uniform(15, 55)).tipped(z=yaw), _direction(yaw)
+        reach = ((other - _middle(other)) @ away).max() + 0.15 * leaning.size()[:2].max()
+        self.drop(leaning, _middle(other) + reach * away, stack=True, sink=self.roof)
+
+    def _in_front(self, item: Item, _: Array) -> None:
+        """With its narrow side to the front, it hides the middle of the widest thing."""
+        widest = max((footprint for footprint, _ in self._taken), key=lambda f: np.ptp(f[:, 0]))
+        narrow = min(item, item.tipped(z=90), key=lambda turned: turned.size()[0])
+        self.slide(narrow, _middle(widest), _direction(self.rng.normal(0, 8)))
 
     def rows(self) -> None:
         """Blocks of identical packs, flush or a little apart, as in a shop. Add nothing after."""
@@ -120,3 +126,12 @@ class Pile:
             if cv2.intersectConvexConvex(footprint, other)[0] > _SHARED
         )
         return max(shared, default=0)
+
+
+def _middle(footprint: Array) -> Array:
+    return np.asarray((footprint.min(0) + footprint.max(0)) / 2)
+
+
+def _direction(yaw: float) -> Array:
+    """Where the front of a thing faces that is turned by so many degrees."""
+    return np.array([np.sin(np.radians(yaw)), -np.cos(np.radians(yaw))])

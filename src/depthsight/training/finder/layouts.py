@@ -13,17 +13,33 @@ from depthsight.training.finder.arranging import Pile
 from depthsight.training.rendering import furniture
 from depthsight.training.rendering.items import Item
 from depthsight.training.rendering.products import product
-from depthsight.training.rendering.solids import BOX, CYLINDER, Solid, camera_pose, looking_at
+from depthsight.training.rendering.solids import BOX, CYLINDER, Solid, camera_pose, looking_at, turn
 from depthsight.training.rendering.textures import Textures
 
 Layout = tuple[list[Item], Array]
 """The items, and world_from_camera."""
 
+_ON_A_WRIST = (0.2, 0.06)  # the share of the cameras at shelves and bins, and at tables
+
 
 def random_layout(textures: Textures, rng: Generator) -> Layout:
     """One of all kinds."""
     maker = list(_SHARES)[rng.choice(len(_SHARES), p=list(_SHARES.values()))]
-    return maker(textures, rng)
+    items, pose = maker(textures, rng)
+    if maker is not _room and rng.random() < _ON_A_WRIST[maker is _table]:
+        items.append(_fingers(pose, textures, rng))
+    return items, pose
+
+
+def _fingers(pose: Array, textures: Textures, rng: Generator) -> Item:
+    """A wrist camera sees its own gripper at the picture's edge. That is no object."""
+    ahead, width, length, apart = rng.uniform((0.12, 0.02, 0.03, 0.15), (0.28, 0.07, 0.1, 0.55))
+    shade = rng.uniform(0.08, 0.7) ** 2 + 0.1
+    look = replace(textures.material(rng), tint=(shade,) * 3, tile=0.1)
+    edge = rng.choice([-1, 1]) * (0.5 * ahead - rng.uniform(0, 0.3) * length)
+    size, tilt = (width, length, rng.uniform(0.01, 0.04)), rng.uniform(-30, 30)
+    pads = [Solid((x * apart * ahead, edge, ahead), size, look, axes=turn(x=tilt)) for x in (-1, 1)]
+    return Item(tuple(pad.moved(pose[:3, :3], pose[:3, 3]) for pad in pads), Kind.STRUCTURE)
 
 
 def _roll(rng: Generator) -> float:
@@ -38,7 +54,7 @@ def _table(textures: Textures, rng: Generator) -> Layout:
         pile.reach = rng.uniform(0.2, 0.35), 0.25
         pile.rows()
     else:
-        count = round(math.exp(rng.uniform(0.7, 3.1)))
+        count = round(math.exp(rng.uniform(0.5, 3.1)))
         pile.scatter(count, rng.uniform(0.04, 0.09) * math.sqrt(count))
     walls = size[:2] / 2 + rng.choice([0.02, 0.5, 1.5], 2)
     items = furniture.room((-3, -3), (walls[0] + 1, walls[1]), textures, rng)
@@ -50,7 +66,7 @@ def _table(textures: Textures, rng: Generator) -> Layout:
     pitch = rng.uniform(20, 60) if rng.random() < 0.7 else rng.uniform(5, 90)
     target = rng.normal((0, 0, height + 0.08), (0.06, 0.06, 0.03))
     distance = math.exp(rng.uniform(math.log(0.5), math.log(1.3))) + 0.01 * len(pile.items)
-    return items, looking_at(target, distance, rng.normal(0, 20), pitch, _roll(rng))
+    return items, looking_at(target, distance, rng.normal(0, 14), pitch, _roll(rng))
 
 
 def _shelf(textures: Textures, rng: Generator) -> Layout:
@@ -146,8 +162,8 @@ def _group(textures: Textures, rng: Generator) -> list[Item]:
 
 
 _SHARES: dict[Callable[[Textures, Generator], Layout], float] = {
-    _table: 0.47,
-    _shelf: 0.24,
-    _bin: 0.11,
-    _room: 0.18,
+    _table: 0.52,
+    _shelf: 0.23,
+    _bin: 0.1,
+    _room: 0.15,
 }

@@ -51,7 +51,7 @@ def _between(rng: Generator, low: tuple[float, ...], high: tuple[float, ...]) ->
 
 
 def _box(textures: Textures, rng: Generator) -> list[Solid]:
-    size = _between(rng, (0.05, 0.03, 0.05), (0.26, 0.13, 0.33))
+    size = _between(rng, (0.05, 0.03, 0.06), (0.3, 0.13, 0.33))
     corners = BOX if rng.random() < 0.85 else (rng.uniform(1.4, 1.9), 0, 0)
     parts = [Solid((0, 0, 0), size, _look(textures, rng, 0.8), corners)]
     if rng.random() < 0.1:  # a lid, or a carton's cap

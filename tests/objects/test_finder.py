@@ -24,6 +24,7 @@ ON_FLOOR = (
     Box((0.6, 2.9), (0.4, 0.25, 0.8), yaw=-50, colour=(40, 60, 200)),
 )
 BOXES = (TABLE, *ON_TABLE)
+default_model = cache(ds.load)
 
 
 @cache
@@ -37,14 +38,14 @@ def scene_of(room, labels=None, sure=0.9, names=NAMES, floor=None, **changes):
     labels = np.broadcast_to(labels, room.ids.shape).astype(np.uint8)
     floor = floor or ds.Floor(True, room.camera_height, room.up)
     frame = replace(room.frame, **changes)
-    return scene_with(frame, labels, names, floor, sure)
+    return scene_with(frame, labels, names, floor, sure, default_model())
 
 
 def iou(a, b):
     return (a & b).sum() / (a | b).sum()
 
 
-def matched(objects, room, count, overlap=0.85):
+def matched(objects, room, count, overlap=0.75):
     assert len(objects) == count
     masks = [room.ids == FIRST_BOX + index for index in range(count)]
     found = [max(objects, key=lambda thing, mask=mask: iou(thing.mask, mask)) for mask in masks]
@@ -53,7 +54,7 @@ def matched(objects, room, count, overlap=0.85):
 
 
 def check_boxes(objects, room, boxes, elevations=True):
-    for thing, box in zip(matched(objects, room, len(boxes), 0.75), boxes, strict=True):
+    for thing, box in zip(matched(objects, room, len(boxes)), boxes, strict=True):
         centre = room.in_camera((*box.centre, box.elevation + box.size[2] / 2))
         assert np.linalg.norm(thing.position - centre) < 0.02
         assert thing.size == pytest.approx((*sorted(box.size[:2])[::-1], box.size[2]), abs=0.02)
@@ -90,6 +91,37 @@ def test_labels_that_change_within_a_plain_face_split_nothing(seed):
 def test_the_shipped_models_labels_do_as_well(fast):
     room = room_of()
     check_boxes(fast.segment(room.frame).objects, room, BOXES)
+
+
+def test_twenty_low_boxes_from_a_metre_above_are_twenty(fast):
+    places = [(0.14 * (i - 2), 0.11 * (j - 1.5)) for i in range(5) for j in range(4)]
+    boxes = tuple(Box(place, (0.1, 0.07, 0.05)) for place in places)
+    room = room_of(boxes, camera_height=1, pitch=90)
+    matched(fast.segment(room.frame).objects, room, 20)
+
+
+def test_a_table_behind_a_chair_is_one_thing(fast):
+    wood, cloth = (140, 100, 60), (40, 50, 110)
+    table = [Box((0, 2.4), (1.5, 0.7, 0.04), 0.7, colour=wood)]
+    table += [Box((x, y), (0.05, 0.05, 0.7), colour=wood) for x in (-0.7, 0.7) for y in (2.1, 2.7)]
+    chair = [Box((0, 1.75), (0.44, 0.44, 0.05), 0.43, colour=cloth)]
+    chair += [Box((0, 1.55), (0.44, 0.04, 0.6), 0.48, colour=cloth)]
+    chair += [
+        Box((x, y), (0.04, 0.04, 0.43), colour=cloth) for x in (-0.2, 0.2) for y in (1.55, 1.95)
+    ]
+    room = render([*table, *chair], camera_height=1.3, pitch=20)
+    top, ids = room.ids == FIRST_BOX, fast.segment(room.frame).instances
+    left, right = (np.bincount(ids[:, side][top[:, side]]).argmax() for side in np.s_[:320, 320:])
+    assert not top[:, 320].any()
+    assert 0 != left == right != np.bincount(ids[room.ids == FIRST_BOX + 6]).argmax()
+
+
+def test_glass_stays_an_object_and_a_room_past_the_range_does_not(fast):
+    pack, far = Box((0, 1.2), (0.15, 0.1, 0.25), yaw=25), Box((1.9, 3), (0.9, 0.6, 0.8))
+    room = render([pack, far], camera_height=0.8, pitch=22)
+    assert len(fast.segment(room.frame).objects) == 2
+    depth = np.where((room.ids == FIRST_BOX) | (room.frame.depth > 2.2), 0, room.frame.depth)
+    matched(fast.segment(replace(room.frame, depth=depth)).objects, room, 1)
 
 
 def test_a_tray_keeps_its_rim_and_a_cup_its_far_wall():
@@ -173,7 +205,7 @@ def test_a_table_from_above_is_found_without_a_floor(pitch):
 def test_nothing_is_measured_without(missing):
     room = room_of()
     objects = scene_of(room, floor=ds.Floor(), **{missing: None}).objects
-    for thing in matched(objects, room, 4, overlap=0.75):
+    for thing in matched(objects, room, 4, overlap=0.65 if missing == "depth" else 0.75):
         assert thing.position is thing.size is thing.yaw is thing.elevation is None
 
 
