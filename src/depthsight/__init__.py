@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from depthsight.naming.gallery import Gallery
     from depthsight.scene import Floor, Scene, SceneObject
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Camera",
     "DepthsightError",
