@@ -7,6 +7,7 @@ import weakref
 from dataclasses import replace
 from functools import cache
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -285,3 +286,16 @@ def test_noise_of_any_shape_gives_well_formed_objects(height, width, seed, holes
         for _ in objects:  # following `rests_on` never leads round in a circle
             thing = objects[thing.rests_on] if isinstance(thing.rests_on, int) else thing
         assert not isinstance(thing.rests_on, int)
+
+
+def test_nothing_rests_on_a_thing_far_in_front_whose_mask_spills_around_it():
+    near, far = Box((0, 1.5), (0.4, 0.2, 0.5)), Box((0, 3), (0.3, 0.2, 0.3), 0.2)
+    room = render([near, far, Box((0, 3), (1, 0.6, 0.2))], camera_height=1.2, pitch=25)
+    is_far = np.uint8(room.ids == FIRST_BOX + 1)
+    spill = cv2.dilate(is_far, np.ones((21, 21), np.uint8)) * (room.ids == FIRST_BOX + 2)
+    ids = np.uint8((room.ids == FIRST_BOX) + spill + 2 * is_far)
+    floor = ds.Floor(True, room.camera_height, room.up)
+    front, back = scene_with_masks(room.frame, ids, [PROP, PROP], NAMES, floor).objects
+    assert front.size[0] < 0.5
+    assert back.rests_on is None
+    assert back.height_above_support == pytest.approx(0.3, abs=0.03)

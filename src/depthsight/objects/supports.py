@@ -10,6 +10,7 @@ from depthsight.geometry.boxes import ranked
 NOTHING = -1
 LEVEL = 0.8  # the least upward part of a level surface's normal, as noisy as the ring's are
 LEAST_CONTACTS = 3
+_OUT_OF_REACH = 0.3  # metres between a thing and what shows of its support
 _ROUNDED = 0.012  # metres that a rounded foot or its shadow hides
 _DEEPEST_HIDDEN = 0.01  # the least sine of the line of sight's angle from straight down
 _THINNEST = 0.004  # metres; a thing that rises less lies flat
@@ -83,6 +84,9 @@ def find_footing(
     votes = np.bincount(pair[contacts], minlength=count * (count + 1)).reshape(count, -1)
     owner = votes.argmax(1)
     owner[(owner == count) | (votes.max(1) < LEAST_CONTACTS)] = NOTHING
+    # A mask's skirt can lie on a surface far behind its own body.
+    gaps = np.abs(middle[:2] - middle[:2, owner]) - half[:2] - half[:2, owner]
+    owner[(gaps > _OUT_OF_REACH).any(0)] = NOTHING
     height = np.where(np.isnan(height) & (owner != NOTHING), np.minimum(top[owner], lowest), height)
     return Footing(height, owner, ~(top - height > tolerance), tolerance)
 
