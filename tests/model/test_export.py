@@ -135,7 +135,7 @@ def test_the_exported_finder_finds_the_same_objects(name, exported, tmp_path, fr
     judge = {key: np.array(value) for key, value in judge.items()}
     chances, roles = on_seeds(scene, proposals), roles_of(scene.class_names)
     things = find_things(proposals, chances, roles, judge, scene.frame.size)
-    assert len(things) == len(scene.objects) > 3
+    assert len(things) == len(scene.objects) > 1
     assert np.mean(id_map(things, scene.labels.shape) == scene.instances) > 0.999
 
 

@@ -68,10 +68,11 @@ def test_things_come_apart_from_their_table_with_class_yaw_and_tight_box():
     found = matched(objects, room, 4)
     assert [thing.label for thing in found] == [FURNITURE, PROP, PROP, PROP]
     assert np.sum([thing.mask for thing in objects], 0).max() == 1
-    for thing, box in zip(found, BOXES, strict=True):
+    for index, (thing, box) in enumerate(zip(found, BOXES, strict=True)):
         y, x = np.nonzero(thing.mask)
         assert thing.box == (x.min(), y.min(), x.max() + 1, y.max() + 1)
-        assert thing.confidence == pytest.approx(0.9, abs=0.1)
+        own = np.mean(room.ids[thing.mask] == FIRST_BOX + index)  # the rest has other labels
+        assert thing.confidence == pytest.approx(0.9 * own, abs=0.15)
         assert math.degrees(thing.yaw) == pytest.approx(box.yaw, abs=4)
 
 

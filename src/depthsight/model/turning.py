@@ -55,18 +55,22 @@ class TurnSearch:
 
     Attributes:
         turns: those at which the encoder is to see the frame next.
+        unturned: the probe of the frame as it came, if the encoder has seen that.
     """
 
     def __init__(self, known: int | None = None) -> None:
         self.turns, self._over = known or 0, known is not None
         self._untried, self._evidence = {0, 1, 2, 3}, np.zeros(4)
         self._up: Array | None = None
+        self.unturned: Array | None = None
 
     def accepts(self, probe: Array, surface: Surface | None) -> bool:
         """Whether the frame, after `turns`, is upright by its probe. If not, `turns` moves on."""
         if len(probe) <= FACING:
             return True
         self._up = apparent_up(probe, surface)
+        if self.turns == 0:
+            self.unturned = probe
         return self.accepts_up(self._up)
 
     def disputes(self, up: Array) -> bool:
