@@ -85,7 +85,7 @@ class Segments:
             return sums / np.maximum(areas, 1, dtype=np.float32)[:, None]
 
         cues = np.ascontiguousarray(proposals.cues[::2, ::2])
-        places = np.dstack(np.indices(ids.shape, np.float32))
+        places = np.indices(ids.shape, np.float32).transpose(1, 2, 0)
         averaged = map(means, (proposals.kinds, probabilities, logits, cues, places))
         return cls(coefficients, logits, cues, ids, quality, areas, *averaged)
 
