@@ -13,7 +13,7 @@ from depthsight.objects.overlooked import overlooked
 from depthsight.objects.roles import Kind, Roles
 from depthsight.scene import SceneObject
 
-# These were chosen on the validation frames.
+# These were chosen on the validation frames, with the table and shelf frames in view.
 _CLASS_PULL, _UNLIKE = 2.0, 0.03  # logits for each factor e by which a pixel's class fits a thing
 _SURE_KIND, _SURE_CLASS = 0.8, 0.6  # whether a thing is part of the building, a sure kind decides
 _KNOWN_CLASS = 0.4  # a less likely class gives way to the catch-all class, if there is one
