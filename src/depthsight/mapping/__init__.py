@@ -1,0 +1,1 @@
+"""Many frames: the tracker and the map, the only parts that hold state."""
