@@ -115,10 +115,13 @@ def test_a_scene_is_named_and_things_of_no_enrolled_size_are_not_embedded(fast, 
         int(np.median(room.ids[o.mask])) - FIRST_BOX: o.name for o in shelf.name_objects(scene)
     }
     assert named == {0: "red", 1: None, 2: "red", 3: None}
+    assert [shelf.recognise_object(room.frame, o).name for o in scene.objects].count("red") == 2
     counting = quick(tmp_path)
     counting.name_objects(scene)
     assert counting.embedder.calls == 1 + 3
-    supports = SimpleNamespace(objects=[replace(o, is_support=True) for o in scene.objects])
+    supports = SimpleNamespace(
+        frame=room.frame, objects=[replace(o, is_support=True) for o in scene.objects]
+    )
     assert [o.name for o in counting.name_objects(supports)] == [None] * 4
     assert counting.embedder.calls == 1 + 3
 

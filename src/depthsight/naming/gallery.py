@@ -1,5 +1,6 @@
 """Names objects from a few enrolled views, with no training."""
 
+import math
 import os
 import threading
 from collections.abc import Sequence
@@ -82,17 +83,20 @@ class Gallery:
         cutout, box = self._cut(frame, mask, box)
         return replace(self._index().match(self._describe(cutout), self.max_distance), box=box)
 
+    def recognise_object(self, frame: Frame, thing: SceneObject) -> Match:
+        """What one of the frame's found objects is.
+
+        A support, and a thing of no enrolled size, are not compared and have no `nearest`.
+        """
+        return self._match_found(self._index(), frame, thing)
+
     def name_objects(self, scene: Scene) -> list[SceneObject]:
         """The scene's objects, each with its `name`, or None if it is unknown or a support."""
-        index, named = self._index(), []
-        for thing in scene.objects:
-            name = None
-            if not thing.is_support:
-                cutout = Cutout.of(scene.frame, *snapped(scene.frame, thing))
-                if index.has_size(descriptors.log_size(cutout), self.max_distance):
-                    name = index.match(self._describe(cutout), self.max_distance).name
-            named.append(replace(thing, name=name))
-        return named
+        index = self._index()
+        return [
+            replace(thing, name=self._match_found(index, scene.frame, thing).name)
+            for thing in scene.objects
+        ]
 
     def remove(self, name: str) -> int:
         """Erase every view of `name`, and return how many there were."""
@@ -121,9 +125,17 @@ class Gallery:
         box, box_mask = pick(view, mask, box, self._segment)
         return Cutout.of(view.frame if isinstance(view, Scene) else view, box, box_mask), box
 
+    def _match_found(self, index: Index, frame: Frame, thing: SceneObject) -> Match:
+        if not thing.is_support:
+            cutout = Cutout.of(frame, *snapped(frame, thing))
+            if index.has_size(descriptors.log_size(cutout), self.max_distance):
+                return index.match(self._describe(cutout), self.max_distance)
+        return Match(None, None, math.inf)
+
     def _segment(self, frame: Frame) -> Scene:
         """A close-up of one object would mislead the check of the depth's unit."""
-        return self._model().segment(replace(frame, unit_assumed=False))
+        trusted = replace(frame, unit_assumed=False) if frame.unit_assumed else frame
+        return self._model().segment(trusted)
 
     def _describe(self, cutout: Cutout) -> Array:
         return descriptors.describe(cutout, self.embedder)
