@@ -5,7 +5,8 @@ ray length. Pixel centres are whole numbers.
 """
 
 import math
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +19,9 @@ Size: TypeAlias = tuple[int, int]
 """Width, height."""
 
 MAX_PIXELS = 50_000_000
+WORLD = "world"
+"""What the frame of poses is called where their source gives it no name."""
+
 _USUAL_FOCAL = 0.94  # a Kinect's, in units of the root of the picture's area
 _OFF_CENTRE = 0.11  # of the picture; no whole picture has its principal point further out
 _CENTRED = 0.035  # the same, for most cameras
@@ -88,6 +92,14 @@ class Camera:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
 
 
+def is_rigid_motion(poses: Array) -> Array:
+    """For (..., 4, 4) finite matrices, whether each only turns and moves."""
+    rotations = poses[..., :3, :3].clip(-2, 2)  # so that no product overflows
+    skew = np.abs(rotations @ rotations.swapaxes(-1, -2) - np.eye(3)).max((-1, -2))
+    last_row = np.abs(poses[..., 3, :] - (0, 0, 0, 1)).max(-1)
+    return np.asarray((np.maximum(skew, last_row) <= _RIGID) & (np.linalg.det(rotations) > 0))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Frame:
     """One pinhole image in colour and depth. It keeps copies of the arrays that it is given.
@@ -99,6 +111,11 @@ class Frame:
         camera: the intrinsics, or None if they are not known.
         timestamp: seconds, if the source has a clock.
         pose: world_from_camera, 4x4 in metres, if it is known.
+        world: the name of the frame that the source's poses are in. With it, no `pose` means a
+            lost one.
+        links: named_frame_from_camera, 4x4, for other frames of a recording, at this one's time.
+        pose_refusal: why the poses that lie beside the pictures cannot be used. What needs poses
+            raises it.
         up: the unit vector against gravity, in the camera's frame, if the source knows it.
         cropped: the picture was cut from a larger one, so the principal point may lie anywhere.
         name: what messages and output files call this frame.
@@ -113,6 +130,9 @@ class Frame:
     timestamp: float | None = None
     _: KW_ONLY
     pose: Array | None = None
+    world: str | None = None
+    links: Mapping[str, Array] = field(default_factory=dict)
+    pose_refusal: str | None = None
     up: Array | None = None
     cropped: bool = False
     name: str = "frame"
@@ -127,7 +147,9 @@ class Frame:
         if self.camera is not None:
             self._check_camera(self.camera)
         if self.pose is not None:
-            object.__setattr__(self, "pose", self._checked_pose())
+            object.__setattr__(self, "pose", self._checked_pose(self.pose, "pose"))
+        links = {name: self._checked_pose(x, f"link {name}") for name, x in self.links.items()}
+        object.__setattr__(self, "links", links)
         if self.up is not None:
             object.__setattr__(self, "up", self._checked_up())
 
@@ -174,18 +196,16 @@ class Frame:
             metres[~((metres > 0) & (metres < np.inf))] = 0
         return metres
 
-    def _checked_pose(self) -> Array:
-        pose = np.array(self.pose)
+    def _checked_pose(self, given: Array, role: str) -> Array:
+        pose = np.array(given)
         if pose.shape != (4, 4) or pose.dtype.kind not in "fiu" or not np.isfinite(pose).all():
             raise InputError(
-                f"{self.name}: pose is {pose.dtype} of shape {pose.shape}; give world_from_camera "
-                "as 4x4 finite numbers, or None if it is not known."
+                f"{self.name}: {role} is {pose.dtype} of shape {pose.shape}; give "
+                "world_from_camera as 4x4 finite numbers, or None if it is not known."
             )
-        rotation = pose[:3, :3]
-        errors = np.r_[(rotation @ rotation.T - np.eye(3)).ravel(), pose[3] - (0, 0, 0, 1)]
-        if np.abs(errors).max() > _RIGID or np.linalg.det(rotation) < 0:
+        if not is_rigid_motion(pose):
             raise InputError(
-                f"{self.name}: pose is not a rigid motion; give a rotation without scale or "
+                f"{self.name}: {role} is not a rigid motion; give a rotation without scale or "
                 "mirroring, the position in the last column, and 0, 0, 0, 1 as the last row."
             )
         return pose.astype(np.float64)

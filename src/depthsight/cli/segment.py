@@ -1,30 +1,18 @@
 """`depthsight segment`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
 from depthsight.cli import options
+from depthsight.cli.options import flag, value
 from depthsight.errors import InputError
-
-if TYPE_CHECKING:
-    from depthsight.pipeline.region import Region
 
 _INPUTS = (
     "A colour file and its depth file; a colour file alone; a .pcd cloud; folders of pairs; "
     "recordings (.bag, .db3, .mcap); or `realsense`, for a live camera."
 )
-_BOX = "x0,y0,z0,x1,y1,z1 in metres, in the camera's frame, or after FRAME: in a recording's"
-_UP = "the up direction as three numbers, such as 0,-1,0"
-
-
-def _value(metavar: str, text: str, **checks: Any) -> Any:
-    return typer.Option(metavar=metavar, help=text, show_default=False, **checks)
-
-
-def _flag(name: str, text: str) -> Any:
-    return typer.Option(name, help=text)
 
 
 def segment(
@@ -32,42 +20,46 @@ def segment(
     camera: options.CameraOption = None,
     depth_unit: options.DepthUnitOption = None,
     depth_kind: options.DepthKindOption = None,
-    camera_height: Annotated[
-        float | None, _value("M", "Of a fixed mount; a seen floor refines it.")
-    ] = None,
-    up: Annotated[str | None, _value("x,y,z", "Of a fixed mount; 0,-1,0 is level.")] = None,
-    color_topic: Annotated[str | None, _value("TOPIC", "A recording's colour stream.")] = None,
-    depth_topic: Annotated[str | None, _value("TOPIC", "A recording's depth stream.")] = None,
-    max_frames: Annotated[int | None, _value("N", "Stop after N frames.", min=1)] = None,
+    camera_height: options.CameraHeightOption = None,
+    up: options.UpOption = None,
+    color_topic: options.ColorTopicOption = None,
+    depth_topic: options.DepthTopicOption = None,
+    world: options.WorldOption = None,
+    poses: options.PosesOption = None,
+    max_frames: options.MaxFramesOption = None,
     model: options.ModelOption = "fast",
     classes: options.ClassesOption = None,
-    gallery: Annotated[Path | None, _value("DIR", "Name the objects, and count them.")] = None,
-    within: Annotated[str | None, _value("BOX", f"Keep only the objects inside {_BOX}.")] = None,
-    tight_boxes: Annotated[bool, _flag("--tight-boxes", "Also fit boxes that may lean.")] = False,
-    out: Annotated[Path | None, _value("DIR", "Where the files go. Default: out.")] = None,
+    gallery: options.GalleryOption = None,
+    within: options.WithinOption = None,
+    ignore: options.IgnoreOption = None,
+    tight_boxes: Annotated[bool, flag("--tight-boxes", "Also fit boxes that may lean.")] = False,
+    out: Annotated[Path | None, value("--out", "DIR", "Where the files go. Default: out.")] = None,
     as_json: options.JsonOption = False,
-    labels_only: Annotated[bool, _flag("--labels-only", "No overlay and no heights.")] = False,
-    summary: Annotated[bool, _flag("--summary", "Draw four panels for every frame.")] = False,
-    objects: Annotated[bool, _flag("--objects", "Write and draw every frame's objects.")] = False,
-    ply: Annotated[bool, _flag("--ply", "Write a labelled point cloud.")] = False,
-    grid: Annotated[bool, _flag("--grid", "Write an occupancy map for Nav2.")] = False,
-    robot_height: Annotated[float | None, _value("M", "Lower things block the map.")] = None,
-    step_height: Annotated[float | None, _value("M", "The robot drives over less.")] = None,
-    resolution: Annotated[float | None, _value("M", "The side of the map's cells.")] = None,
-    reach: Annotated[float | None, _value("M", "From the camera to the map's edges.")] = None,
-    mcap: Annotated[Path | None, _value("FILE", "Write a ROS 2 recording.")] = None,
-    view: Annotated[bool, _flag("--view", "Show the run in a Rerun window.")] = False,
-    rrd: Annotated[Path | None, _value("FILE", "Save what --view shows, for later.")] = None,
+    labels_only: Annotated[bool, flag("--labels-only", "No overlay and no heights.")] = False,
+    summary: Annotated[bool, flag("--summary", "Draw four panels for every frame.")] = False,
+    objects: Annotated[bool, flag("--objects", "Write and draw every frame's objects.")] = False,
+    ply: Annotated[bool, flag("--ply", "Write a labelled point cloud.")] = False,
+    grid: Annotated[bool, flag("--grid", "Write an occupancy map for Nav2.")] = False,
+    robot_height: options.RobotHeightOption = None,
+    step_height: options.StepHeightOption = None,
+    resolution: options.ResolutionOption = None,
+    reach: Annotated[
+        float | None, value("--reach", "M", "From the camera to the map's edges.")
+    ] = None,
+    mcap: Annotated[Path | None, value("--mcap", "FILE", "Write a ROS 2 recording.")] = None,
+    view: options.ViewOption = False,
+    rrd: options.RrdOption = None,
     overwrite: Annotated[
-        bool, _flag("--overwrite", "Replace earlier results, even if edited or of other input.")
+        bool, flag("--overwrite", "Replace earlier results, even if edited or of other input.")
     ] = False,
-    cluster: Annotated[str | None, _value("ADDRESS", "Run on this Dask scheduler.")] = None,
+    cluster: options.ClusterOption = None,
     device: options.DeviceOption = "cpu",
     threads: options.ThreadsOption = None,
     backbone: options.BackboneOption = None,
 ) -> None:
     """Label frames, and measure their floor and objects."""
     from depthsight.cli import runs
+    from depthsight.geometry.region import Region, frames_of
     from depthsight.pipeline.settings import Settings
     from depthsight.pipeline.sinks import Destination
     from depthsight.pipeline.sources import Reading, Sources
@@ -77,9 +69,10 @@ def segment(
     given = tuple((name, metres) for name, metres in lengths.items() if metres is not None)
     if given and not grid:
         raise InputError(f"--{given[0][0].replace('_', '-')} only shapes the map; add --grid.")
-    region = None if within is None else _region(within)
-    world = None if region is None else region.frame
-    reading = Reading(camera, depth_unit, color_topic, depth_topic, depth_kind, world)
+    region = None if within is None else Region.parse(within, "--within")
+    ignored = options.ignored_regions(ignore)
+    links = frames_of([region, *ignored])
+    reading = Reading(camera, depth_unit, color_topic, depth_topic, depth_kind, world, poses, links)
     sources = Sources(tuple(map(Path, inputs)), reading)
     live = runs.is_live(inputs)
     if sources.is_one_frame and not live and not labels_only:
@@ -105,32 +98,23 @@ def segment(
         backbone,
         gallery,
         camera_height,
-        None if up is None else options.numbers(up, "--up", 3, _UP),
+        options.up_direction(up),
         outputs=tuple(kind for kind in wanted if wanted[kind] and out is not None),
         objects=not labels_only or any([as_json, gallery, summary, objects, ply, mcap, view, rrd]),
         grid=given,
         within=region,
+        ignore=ignored,
         tight_boxes=tight_boxes,
     )
     destination = Destination(out, overwrite, mcap, rrd, view)
     if live and (cluster is not None or sources.reading != Reading()):
         raise InputError(
             f"{inputs[0]}: the camera states its own calibration, unit and streams, and runs "
-            "here; leave out --camera, --depth-unit, --depth-kind, the topics, --cluster and "
-            "the FRAME: of --within."
+            "here; leave out --camera, --depth-unit, --depth-kind, the topics, --world, "
+            "--poses, --cluster and the FRAME: of a box."
         )
     if live:
         status = runs.segment_live(inputs[0], settings, destination, max_frames, as_json)
     else:
         status = runs.segment_files(sources, settings, destination, max_frames, as_json, cluster)
     raise typer.Exit(status)
-
-
-def _region(text: str) -> "Region":
-    from depthsight.pipeline.region import Region
-
-    frame, _, numbers = text.rpartition(":")
-    corners = options.numbers(numbers, "--within", 6, _BOX)
-    if not all(abs(high - low) > 0 for low, high in zip(corners[:3], corners[3:], strict=True)):
-        raise InputError(f"--within is {text!r}, which holds no space; give {_BOX}.")
-    return Region(corners, frame.strip() or None)

@@ -4,6 +4,7 @@ The grid's frame is a robot's: the origin on the floor under the camera, x forwa
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -11,9 +12,11 @@ import cv2
 import numpy as np
 
 from depthsight.errors import InputError
-from depthsight.frame import Array
+from depthsight.frame import Array, Frame
 from depthsight.geometry.cells import CellPixels, PixelCells
 from depthsight.geometry.ground import HEIGHT_NOISE, PATCH, PATCHES, follow_floor
+from depthsight.geometry.points import unproject
+from depthsight.geometry.region import Region, RegionSpec, as_regions
 
 if TYPE_CHECKING:
     from depthsight.scene import Scene
@@ -69,6 +72,7 @@ def occupancy_grid(
     resolution: float = 0.05,
     reach: float = 6.0,
     step_height: float = 0.04,
+    ignore: Iterable[RegionSpec] = (),
 ) -> OccupancyGrid:
     """Where a robot can drive. A cell is free only if its floor was seen, with nothing on it.
 
@@ -79,7 +83,10 @@ def occupancy_grid(
         resolution: metres a cell.
         reach: metres from the camera to each side of the square grid.
         step_height: metres; the robot drives up or down whatever is lower.
+        ignore: boxes around the robot's own body, each a `Region` or six numbers in the camera's
+            frame. What is in them is no obstacle, and what it hides is unknown.
     """
+    regions = as_regions(ignore)
     _check(robot_height, resolution, reach, step_height)
     half = math.ceil(round(reach / resolution, 6))
     cells = np.full((2 * half, 2 * half), UNKNOWN, np.int8)
@@ -87,6 +94,9 @@ def occupancy_grid(
     depth, camera, floor, height = scene.frame.depth, scene.frame.camera, scene.floor, scene.height
     if depth is None or camera is None or height is None or floor.up is None:
         return OccupancyGrid(cells, float(resolution), origin)
+    if regions:
+        is_own = _in_any(regions, unproject(depth, camera), scene.frame)
+        depth, height = np.where(is_own, 0, depth), np.where(is_own, np.nan, height)
     pose = floor_pose(floor.up, floor.camera_height or 0.0)
     grid = OccupancyGrid(cells, float(resolution), origin, pose)
     ground = _on_cells(grid, follow_floor(depth, camera, pose, step_height))
@@ -125,6 +135,12 @@ def occupancy_grid(
         occupied.put(gaps.cells[from_free <= max(1.5, _EDGE_WIDTH / resolution)], True)
     cells[free], cells[occupied] = FREE, OCCUPIED
     return grid
+
+
+def _in_any(regions: Iterable[Region], points: Array, frame: Frame) -> Array:
+    """(H, W) bool, of (3, H, W) points."""
+    flags = [region.holds(points.reshape(3, -1).T, frame) for region in regions]
+    return np.asarray(np.any(flags, axis=0)).reshape(points.shape[1:])
 
 
 def _behind_feet(in_view: CellPixels, height: Array, focal: float, step_height: float) -> Array:

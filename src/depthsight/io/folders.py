@@ -1,6 +1,7 @@
 """The frames of a folder: TUM, 7-Scenes, ScanNet, `rgb/` with `depth/`, and their relatives."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -25,6 +26,7 @@ from depthsight.io.pairing import (
 from depthsight.io.pcd import pending_cloud
 from depthsight.io.pending import LeftOut, Listed, PendingFrame
 from depthsight.io.pictures.depth import DEPTH_WORD, MILLIMETRES, TUM, DepthEncoding
+from depthsight.io.poses.placing import Posing
 from depthsight.io.stamps import stamps_in_list, stamps_in_names
 from depthsight.io.timing import pair_by_time, tolerance_ns
 
@@ -145,13 +147,15 @@ class PictureFolder:
             self._left_out.append(LeftOut(names[0], len(unlisted), reason, is_fault=False))
 
 
-def folder_frames(folder: Path, camera: CameraSpec, encoding: DepthEncoding) -> Iterator[Listed]:
+def folder_frames(
+    folder: Path, camera: CameraSpec, encoding: DepthEncoding, posing: Posing
+) -> Iterator[Listed]:
     """A folder's pairs; failing that its clouds, its sequences one level down, or its colour.
 
     Where two frames would get one name, the later one gets `~2` after it.
     """
     taken: set[str] = set()
-    for item in _listed(folder, camera, encoding):
+    for item in posing.with_given(_listed(folder, camera, encoding, posing)):
         if isinstance(item, PendingFrame):
             if item.name in taken:
                 names = (f"{item.name}~{number}" for number in count(2))
@@ -160,7 +164,9 @@ def folder_frames(folder: Path, camera: CameraSpec, encoding: DepthEncoding) -> 
         yield item
 
 
-def _listed(folder: Path, camera: CameraSpec, encoding: DepthEncoding) -> Iterator[Listed]:
+def _listed(
+    folder: Path, camera: CameraSpec, encoding: DepthEncoding, posing: Posing
+) -> Iterator[Listed]:
     streams = find_streams(folder)
     clouds, folders = listing(folder, ".pcd")
     used = streams.colour.folder, streams.depth.folder
@@ -169,14 +175,17 @@ def _listed(folder: Path, camera: CameraSpec, encoding: DepthEncoding) -> Iterat
     colour, depth = streams.colour, streams.depth
     has_pairs = depth.files and (depth.folder != folder or streams.partners)
     if has_pairs or ((colour.files or depth.files) and not clouds and not sequences):
-        yield from PictureFolder(folder, streams, camera, encoding).frames()
+        yield from posing.with_own(
+            folder, PictureFolder(folder, streams, camera, encoding).frames()
+        )
         yield from _no_frames(folder, clouds + [f"{x.name}/" for x in sequences])
         return
     if clouds:
-        yield from (pending_cloud(folder / name, camera, encoding.unit) for name in clouds)
+        frames = (pending_cloud(folder / name, camera, encoding.unit) for name in clouds)
+        yield from posing.with_own(folder, frames)
     elif sequences:
         for sequence in inner:
-            yield from _sequence(sequence, camera, encoding)
+            yield from _sequence(sequence, camera, encoding, posing)
     else:
         if "rgbd" in folders:
             find_streams(folder / "rgbd")  # refuses Record3D's files by their name
@@ -188,13 +197,18 @@ def _listed(folder: Path, camera: CameraSpec, encoding: DepthEncoding) -> Iterat
     yield from _no_frames(folder, [*colour.files.values(), *depth.files.values(), *streams.others])
 
 
-def _sequence(folder: Path, camera: CameraSpec, encoding: DepthEncoding) -> Iterator[Listed]:
+def _sequence(
+    folder: Path, camera: CameraSpec, encoding: DepthEncoding, posing: Posing
+) -> Iterator[Listed]:
     """One of several sequences. Its faults do not stop the others."""
     try:
         streams = find_streams(folder)
         if streams.depth.files:
             pictures = PictureFolder(folder, streams, camera, encoding, above=folder.parent)
-            yield from pictures.frames(f"{folder.name}-")
+            for item in posing.with_own(folder, pictures.frames(f"{folder.name}-")):
+                yield (
+                    replace(item, sequence=folder.name) if isinstance(item, PendingFrame) else item
+                )
         elif streams.colour.files:
             reason = "it has no depth; add that, or give this folder alone for labels from colour."
             is_loose = streams.colour.folder == folder  # such pictures may be anything

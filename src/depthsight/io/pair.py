@@ -46,7 +46,7 @@ class Pair:
     def pending(self) -> PendingFrame:
         """This frame, to be read later."""
         files = (self.rgb, self.depth, calibration_file(self.camera), *self.lists)
-        return PendingFrame(self.name, tuple(filter(None, files)), self.read)
+        return PendingFrame(self.name, tuple(filter(None, files)), self.read, self.stamp_ns)
 
     def read(self) -> Frame:
         """Decode both files, and bring them to one pinhole image."""

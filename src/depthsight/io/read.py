@@ -1,7 +1,8 @@
 """Reading frames from a pair of files, a folder, a recording or a cloud."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 from depthsight.errors import InputError
@@ -16,6 +17,8 @@ from depthsight.io.pictures.colour import to_rgb
 from depthsight.io.pictures.depth import KEYS as DEPTH_KEYS
 from depthsight.io.pictures.depth import DepthEncoding, parse_unit, to_metres
 from depthsight.io.pictures.images import read_image
+from depthsight.io.poses.placing import Posing
+from depthsight.ros.transforms import frame_name
 
 __all__ = [
     "CameraSpec",
@@ -70,12 +73,18 @@ def read_frames(
     color_topic: str | None = None,
     depth_topic: str | None = None,
     world: str | None = None,
+    poses: str | Path | None = None,
+    links: Sequence[str] = (),
 ) -> Iterator[Frame]:
     """Read the frames of a folder, a `.bag`, `.db3` or `.mcap` recording or a cloud, one by one.
 
     `camera`, `depth_unit` and `depth_kind` are as in `read_frame`, and replace what the source
-    says. The topics of a recording are found if they are not given. With `world`, a frame of
-    a recording's transforms such as "odom", each frame gets its `pose` in it, where that is known.
+    says. The topics of a recording are found if they are not given.
+
+    Each frame gets its `pose`, where that is not lost: from a folder's own pose files, from the
+    file or folder `poses`, or in `world`, a frame of a recording's transforms such as "odom".
+    Poses that do not fit the depth are refused; a folder's own are left out, with a warning.
+    `links` names further frames of the transforms, for `Frame.links`.
 
     A bad frame raises `InputError`; to go on past it, use `list_frames`. So does a source that
     turns out incomplete, after its last good frame. Ordinary dropped frames give a warning.
@@ -88,14 +97,19 @@ def read_frames(
         color_topic=color_topic,
         depth_topic=depth_topic,
         world=world,
+        poses=poses,
+        links=links,
     )
     return _decoded(listed)
 
 
 def _decoded(listed: Iterator[Listed]) -> Iterator[Frame]:
-    faults = []
+    faults, refusal = [], None
     for item in listed:
         if isinstance(item, PendingFrame):
+            if item.place and item.place.refusal not in (None, refusal):
+                refusal = item.place.refusal
+                warnings.warn(f"The frames get no poses. {refusal}", stacklevel=2)
             yield item.read()
         elif item.is_fault:
             faults.append(str(item))
@@ -114,25 +128,37 @@ def list_frames(
     color_topic: str | None = None,
     depth_topic: str | None = None,
     world: str | None = None,
+    poses: str | Path | None = None,
+    links: Sequence[str] = (),
+    uses_poses: bool = False,
 ) -> Iterator[Listed]:
-    """The frames of `read_frames`, not decoded yet, and among them what is left out."""
+    """The frames of `read_frames`, not decoded yet, and among them what is left out.
+
+    With `uses_poses`, a folder's own poses that cannot be used are refused, as given ones are.
+    """
     source, encoding = as_path(path), DepthEncoding.parse(depth_unit, depth_kind)
     load_calibration(camera)  # a bad one is refused once, not with every frame
     if not source.is_dir():
         check_file(source)
+    world = None if world is None else frame_name(world)
+    links = tuple(map(frame_name, [links] if isinstance(links, str) else links))
+    posing = Posing(None if poses is None else as_path(poses), world, links, uses_poses)
     if recording := _recording(source):
         from depthsight.io.bags.frames import bag_frames
 
-        return bag_frames(recording, camera, encoding, color_topic, depth_topic, world)
-    if world is not None:
-        raise InputError(f"{source}: only a recording has transforms, so it has no {world!r}.")
+        if poses is not None:  # the file's world is none of the transforms
+            world, links = None, tuple(name for name in links if name != posing.world_name)
+        options = camera, encoding, color_topic, depth_topic, world, links
+        return posing.in_recording(source, partial(bag_frames, recording, *options))
+    if poses is None and (world is not None or (links and not source.is_dir())):
+        raise posing.no_transforms(source, world or links[0])
     if color_topic or depth_topic:
         raise InputError(f"{source}: only a recording has topics; leave the topic options out.")
     if source.is_dir():
         from depthsight.io.folders import folder_frames
 
-        return folder_frames(source, camera, encoding)
-    return iter([pending_pair(source, None, camera, depth_unit=depth_unit)])
+        return folder_frames(source, camera, encoding, posing)
+    return posing.with_given([pending_pair(source, None, camera, depth_unit=depth_unit)])
 
 
 def pending_pair(

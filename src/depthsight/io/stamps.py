@@ -7,16 +7,24 @@ from pathlib import Path
 from depthsight.io.limits import decoding, unreadable
 from depthsight.io.pairing import FileIndex
 
+LATEST_SECONDS = 10**11
+"""A greater time is an epoch in milliseconds, microseconds or nanoseconds."""
+
 _STAMP = re.compile(r"[1-9]\d{9,18}(\.\d+)?|\d+\.\d{3,}")
 _LIST_FORM = "Each line is a time in seconds and a file."
 
 
 def stamps_in_names(pictures: FileIndex) -> list[tuple[int, Path]]:
     """Nanoseconds and files in order of time; nothing unless every name holds a time."""
-    found = {name: _STAMP.search(name) for name in pictures.files}
-    if not all(found.values()):
+    found = {name: stamp_in_name(name) for name in pictures.files}
+    if None in found.values():
         return []
-    return sorted((_nanoseconds(x[0]), pictures.path(name)) for name, x in found.items() if x)
+    return sorted((x, pictures.path(name)) for name, x in found.items() if x is not None)
+
+
+def stamp_in_name(name: str) -> int | None:
+    """Nanoseconds, if the name holds a time."""
+    return _nanoseconds(found[0]) if (found := _STAMP.search(name)) else None
 
 
 def stamps_in_list(path: Path) -> list[tuple[int, Path]]:
@@ -35,6 +43,6 @@ def stamps_in_list(path: Path) -> list[tuple[int, Path]]:
 def _nanoseconds(text: str) -> int:
     """From seconds, or from an epoch in milliseconds, microseconds or nanoseconds."""
     seconds = Decimal(text)
-    while seconds > 10**11:
+    while seconds > LATEST_SECONDS:
         seconds /= 1000
     return int(seconds * 10**9)

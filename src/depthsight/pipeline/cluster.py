@@ -9,6 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
@@ -18,6 +19,7 @@ from depthsight.model.cache import digest
 from depthsight.pipeline.job import Job
 from depthsight.pipeline.settings import Settings
 from depthsight.pipeline.stages import Stages
+from depthsight.scene import Scene
 from depthsight.threads import batches
 
 _CONNECT_SECONDS = 10
@@ -33,7 +35,7 @@ def on_cluster(
 ) -> Generator[Job]:
     """Yield the jobs in order, with a few tasks in flight for each thread of the cluster."""
     settings = stages.settings.absolute()
-    worker = _Worker(settings, _shared_identity(settings), settings.identity())
+    worker = _Worker(settings, _shared_identity(settings), settings.identity(), stages.extract)
     running: deque[tuple[list[Job], Any]] = deque()
     with _connect(address) as client:
         if not _threads(client):
@@ -118,8 +120,10 @@ def _result(task: Any) -> Any:
 class _Worker:
     """What a worker is asked. No dataclass, so that Dask does not look inside it for tasks."""
 
-    def __init__(self, settings: Settings, model: str, run: str) -> None:
-        self.stages = partial(_stages, settings, model, run)
+    def __init__(
+        self, settings: Settings, model: str, run: str, extract: Callable[[Scene], object] | None
+    ) -> None:
+        self.stages, self.extract = partial(_stages, settings, model, run), extract
 
     def batch(self) -> int:
         with _network:
@@ -131,6 +135,8 @@ class _Worker:
         jobs = [stages.read(replace(job)) for job in jobs]
         with _network:
             stages.segment(jobs)
+        stages = copy(stages)  # other runs share the worker's
+        stages.extract = self.extract
         return [replace(stages.encode(job), pending=None, frame=None, scene=None) for job in jobs]
 
 

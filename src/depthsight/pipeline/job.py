@@ -34,6 +34,7 @@ class Job:
         folder: where its files go, under the output folder; empty for a run of one source.
         pending: its input; None for a source that could not be listed, and with `left_out`.
         key: a name for the input, the model and the options that decide the scene.
+        value: what the stages' `extract` made of the scene.
         exact: what `record` rounds, from which the scene can be restored.
         files: the content of each kind of output, until it is written.
         resumed: `record` comes from an earlier run.
@@ -48,6 +49,7 @@ class Job:
     origin: Origin = field(default_factory=lambda: Origin(files=[], pixels=[]))
     frame: Frame | None = None
     scene: Scene | None = None
+    value: object = None
     record: FrameRecord | None = None
     exact: Measurements | None = None
     files: dict[str, bytes] = field(default_factory=dict)

@@ -74,6 +74,6 @@ def _grid(scene: Scene, settings: Settings) -> dict[str, bytes]:
     from depthsight.geometry.grid import occupancy_grid
     from depthsight.io.nav2 import encode_map
 
-    grid = occupancy_grid(scene, **dict(settings.grid))
+    grid = occupancy_grid(scene, ignore=settings.ignore, **dict(settings.grid))
     image, text = encode_map(grid, file_stem(scene.frame.name) + ENDINGS["grid_image"])
     return {"grid_image": image, "grid": text}

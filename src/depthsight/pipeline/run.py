@@ -39,15 +39,25 @@ def run_files(
         jobs = _resumed(jobs, store, keep_apart=not sources.is_one_frame)
     with ExitStack() as stack:
         write = _writer(store, destination, stack, stages.settings)
-        jobs = stack.enter_context(closing(prefetched(jobs, 2)))
-        if cluster is None:
-            computed, ahead = stages.overlapped(jobs), stages.batch + 1
-        else:
-            computed, ahead = on_cluster(cluster, say, stages, jobs), 2
-        stack.enter_context(closing(computed))
+        computed = stack.enter_context(closing(compute(jobs, stages, cluster, say)))
+        ahead = stages.batch + 1 if cluster is None else 2
         # Closed before the sinks are, so that no thread still writes to them.
         written = threaded(write, computed, 1, ahead, eager=True)
         yield from stack.enter_context(closing(written))
+
+
+def compute(
+    jobs: Iterable[Job],
+    stages: Stages,
+    cluster: str | None = None,
+    say: Callable[[str], None] = lambda _: None,
+) -> Generator[Job]:
+    """Yield the jobs in order, each open one with its outcome: computed here, or on a cluster."""
+    with closing(prefetched(jobs, 2)) as listed:
+        if cluster is None:
+            yield from stages.overlapped(listed)
+        else:
+            yield from on_cluster(cluster, say, stages, listed)
 
 
 def run_live(jobs: Iterable[Job], stages: Stages, destination: Destination) -> Generator[Job]:

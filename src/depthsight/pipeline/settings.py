@@ -9,12 +9,12 @@ import numpy as np
 from depthsight.errors import InputError
 from depthsight.frame import Frame
 from depthsight.geometry.floor import Floor, Mount
+from depthsight.geometry.region import Region
 from depthsight.io.writers.record import stored_scene
 from depthsight.model.backbone import Backbone
 from depthsight.model.cache import digest
 from depthsight.model.card import Card
 from depthsight.model.folder import find_model
-from depthsight.pipeline.region import Region
 
 _MODEL_FILES = (".json", ".safetensors", ".onnx")
 _LONGEST_METRES = 100  # a greater length is meant in other units
@@ -29,6 +29,7 @@ class Settings:
         objects: whether to look for objects.
         grid: the arguments of `occupancy_grid` that were given, with their values.
         within: where the objects that are kept lie.
+        ignore: where the robot's own body is, which is no object and no obstacle.
         tight_boxes: whether to fit, report and draw the boxes that are turned freely.
     """
 
@@ -44,6 +45,7 @@ class Settings:
     objects: bool = True
     grid: tuple[tuple[str, float], ...] = ()
     within: Region | None = None
+    ignore: tuple[Region, ...] = ()
     tight_boxes: bool = False
 
     def check(self) -> None:
@@ -65,7 +67,7 @@ class Settings:
                 )
         blank = Frame(np.zeros((1, 1, 3), np.uint8))  # the grid checks them against each other
         scene = stored_scene(blank, np.ones((1, 1), np.uint8), ("void", "blank"), Floor(), [])
-        occupancy_grid(scene, **dict(self.grid))
+        occupancy_grid(scene, ignore=(), **dict(self.grid))
 
     def class_names(self) -> tuple[str, ...]:
         """The names of the labels, without loading the model."""
@@ -101,7 +103,7 @@ class Settings:
         if backbone is not None and Backbone.named_folder(self.backbone):
             weights = file_state(backbone.locate(self.backbone))
         gallery = (file := self.gallery_file()) and file_state(file)
-        options = self.classes, self.device, self.camera_height, self.up, self.within
+        options = self.classes, self.device, self.camera_height, self.up, self.within, self.ignore
         return digest(self.model_identity(), weights, gallery, options)
 
     def outputs_identity(self) -> str:

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from depthsight.errors import InputError
+from depthsight.io.poses.placing import Posing
 from depthsight.io.read import LeftOut, Listed, PendingFrame, list_frames, pending_pair
 from depthsight.model.cache import digest
 from depthsight.pipeline.job import Job
@@ -27,6 +28,9 @@ class Reading:
     depth_topic: str | None = None
     depth_kind: str | None = None
     world: str | None = None
+    poses: Path | None = None
+    links: tuple[str, ...] = ()
+    uses_poses: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,11 +71,14 @@ class Sources:
                 )
         if self.is_one_frame and (self.reading.color_topic or self.reading.depth_topic):
             raise InputError(f"{self.paths[0]}: has no topics; leave out the topic options.")
-        if self.is_one_frame and self.reading.world:
+        if self.are_several and self.reading.poses:
             raise InputError(
-                f"{self.paths[0]}: only a recording has coordinate frames; give --within in the "
-                f"camera's frame, without {self.reading.world}:."
+                f"{self.reading.poses}: holds one input's poses; give the inputs one at a time, or "
+                "put each folder's poses into it."
             )
+        named = self.reading.world or next(iter(self.reading.links), None)
+        if self.is_pair and named and not self.reading.poses:
+            raise self._posing.no_transforms(self.paths[0], named)
 
     def absolute(self) -> "Sources":
         """The same sources for a process that has another working folder."""
@@ -99,17 +106,24 @@ class Sources:
             return list_frames(path, **asdict(self.reading))
         unit, kind = self.reading.depth_unit, self.reading.depth_kind
         pair = path, self.paths[1], self.reading.camera
-        return iter([pending_pair(*pair, depth_unit=unit, depth_kind=kind)])
+        return self._posing.with_given([pending_pair(*pair, depth_unit=unit, depth_kind=kind)])
+
+    @property
+    def _posing(self) -> Posing:
+        return Posing(self.reading.poses, self.reading.world, self.reading.links)
 
     def _job(self, pending: PendingFrame, folder: Path, identity: str) -> Job:
         job = Job(pending.name, folder, pending)
         camera = self.reading.camera
         # A calibration file counts by its state among `files`, however its path is spelled.
         is_file = camera is not None and Path(camera) in pending.files
-        reading = replace(self.reading, camera=None) if is_file else self.reading
+        # Poses count by their numbers, wherever they were read.
+        reading = replace(self.reading, camera=None if is_file else camera, poses=None)
+        pose = None if pending.pose is None else pending.pose.tobytes()
+        place = pending.place and (pose, pending.place.world, pending.place.refusal)
         # A file that is gone is the reader's to report.
         states = {file: file_state(file) for file in pending.files if file.exists()}
-        job.key = digest(identity, pending.name, reading, list(states.values()))
+        job.key = digest(identity, pending.name, reading, place, list(states.values()))
         job.origin["files"] = [
             digest(state, reading.color_topic, reading.depth_topic)
             for file, state in states.items()

@@ -3,7 +3,7 @@
 import os
 import warnings
 import zlib
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing, suppress
 from functools import cached_property
 from itertools import chain
@@ -17,6 +17,7 @@ from depthsight.frame import Frame
 from depthsight.io.writers.record import describe, measurements
 from depthsight.model.loading import load
 from depthsight.model.model import Model, MountWarning, describe_contradiction
+from depthsight.objects.within import choose_objects
 from depthsight.pipeline.job import Job
 from depthsight.pipeline.outputs import encode_outputs
 from depthsight.pipeline.settings import Settings
@@ -31,11 +32,21 @@ _ROW_STEP = 4  # enough rows to tell two frames apart, at a fraction of the time
 
 
 class Stages:
-    """Loads the model for the first frame that needs it, so bad input is refused sooner."""
+    """Loads the model for the first frame that needs it, so bad input is refused sooner.
 
-    def __init__(self, settings: Settings, model: Model | None = None) -> None:
+    Args:
+        extract: makes each job's `value` of its scene, on any thread. For a cluster, whose scenes
+            stay on the workers, it and its results have to pickle.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        model: Model | None = None,
+        extract: Callable[[Scene], object] | None = None,
+    ) -> None:
         warnings.simplefilter("ignore", MountWarning)  # the record has it as a note
-        self.settings = settings
+        self.settings, self.extract = settings, extract
         if model is not None:
             self.model = model
 
@@ -102,6 +113,7 @@ class Stages:
                 s = self.settings
                 named, tight = s.gallery is not None, s.tight_boxes
                 job.scene = job.scene if named else self._chosen(job.scene)
+                job.value = self.extract(job.scene) if self.extract else None
                 job.files = encode_outputs(job.scene, s)
                 job.exact = measurements(job.scene, tight)
                 job.record = describe(job.scene, objects=s.objects, named=named, tight=tight)
@@ -114,7 +126,7 @@ class Stages:
         """The scene with the objects that were asked for."""
         if not self.settings.objects:
             return scene.with_objects([])
-        return self.settings.within.keep(scene) if self.settings.within else scene
+        return choose_objects(scene, self.settings.within, self.settings.ignore)
 
     def finish(self, job: Job) -> Job:
         """Every stage in turn, on the calling thread: the least delay, for a live camera."""

@@ -1,6 +1,6 @@
 """The frames of a ROS 1, ROS 2 or RealSense recording, streamed."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -18,7 +18,7 @@ from depthsight.io.bags.rig import RecordedRig, RecordedRigs
 from depthsight.io.bags.topics import Stream, choose_streams
 from depthsight.io.bags.transforms import RecordedTransforms
 from depthsight.io.calibration import CameraSpec, calibration_file, load_calibration
-from depthsight.io.pending import LeftOut, Listed, PendingFrame
+from depthsight.io.pending import LeftOut, Listed, PendingFrame, Place
 from depthsight.io.pictures.colour import to_rgb, white_level
 from depthsight.io.pictures.depth import DepthEncoding, to_metres
 from depthsight.io.timing import pair_by_time, tolerance_ns
@@ -49,7 +49,6 @@ class _Recorded:
     depth: Message | None
     frame_id: str | None
     up: Array | None
-    pose: Array | None
 
     def read(self) -> Frame:
         where = f"{self.path}: frame {self.name}"
@@ -69,7 +68,6 @@ class _Recorded:
         return Frame(
             *rig.combine(rgb, depth, where),
             self.colour.time_ns / 10**9,
-            pose=self.pose,
             up=self.up,
             cropped=True,  # the rig has checked the camera, which may have a region of interest
             name=self.name,
@@ -96,7 +94,8 @@ def bag_frames(
     colour_topic: str | None,
     depth_topic: str | None,
     world: str | None,
-) -> Iterator[Listed]:
+    links: Sequence[str] = (),
+) -> Generator[Listed]:
     """Frames named after the recording and the number of their colour message."""
     parts = sorted(x for x in path.iterdir() if x.is_file()) if path.is_dir() else [path]
     files = (*parts, *filter(None, [calibration_file(camera)]))
@@ -106,8 +105,9 @@ def bag_frames(
         white = None if colour.eight_bit else _white(bag, colour)
         with RecordedTransforms(bag, colour) as transforms:
             rigs = RecordedRigs(bag, transforms, colour, depth, load_calibration(camera))
-            if world is not None:
-                transforms.require(world)
+            named = [name for name in (world, *links) if name is not None]
+            for name in named:
+                transforms.require(name)
             placement = Placement(transforms.tree, colour.frame_id)
             for pair in _pairs(bag, colour, depth, rigs.cameras):
                 if isinstance(pair, LeftOut):
@@ -132,9 +132,12 @@ def bag_frames(
                     partner,
                     frame_id=optical_frame(transforms.tree, colour.frame_id) or None,
                     up=placement.up(time_ns),
-                    pose=None if world is None else placement.pose(world, time_ns),
                 )
-                yield PendingFrame(name, files, recorded.read)
+                pending = PendingFrame(name, files, recorded.read, time_ns)
+                found = {x: pose for x in named if (pose := placement.pose(x, time_ns)) is not None}
+                linked = {x: found[x] for x in links if x in found}
+                place = Place(found.get(world or ""), world, linked)
+                yield pending.placed(place) if named else pending
         yield from _losses(bag, colour)
     for log in (Path(f"{part}-wal") for part in parts if part.suffix == ".db3"):
         if log.is_file() and log.stat().st_size:

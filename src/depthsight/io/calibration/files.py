@@ -153,7 +153,7 @@ def _load_table(path: Path, text: str) -> list[dict[str, str]]:
 
 def _load_labelled(text: str) -> dict[str, Any]:
     """Bare matrices, `fx = 525` lines and INI files: numbers belong to the label before them."""
-    text = _with_decimal_points(re.sub(r"(#|%|//).*", "", text))
+    text = with_decimal_points(re.sub(r"(#|%|//).*", "", text))
     tree: dict[str, dict[str, list[float]]] = {"": {}}
     fields, label = tree[""], ""
     for token in _TOKEN.finditer(text):
@@ -166,7 +166,7 @@ def _load_labelled(text: str) -> dict[str, Any]:
     return tree
 
 
-def _with_decimal_points(text: str) -> str:
+def with_decimal_points(text: str) -> str:
     """Commas are decimal where something else separates numbers and none has two of them."""
     if re.search(r"\d\.\d|,\d+,\d|\d, ", text) or not re.search(r"\d\"?[; \t]+\"?[-\d]", text):
         return text

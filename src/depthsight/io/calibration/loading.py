@@ -13,6 +13,7 @@ import numpy as np
 
 from depthsight.errors import InputError
 from depthsight.frame import Array, Camera
+from depthsight.geometry.motions import OPENGL_AXES
 from depthsight.io.calibration.files import load_tree, numbers_in
 from depthsight.io.calibration.intrinsics import Fields, Intrinsics, from_fields, is_true
 from depthsight.io.calibration.sections import Place, find_cameras
@@ -122,7 +123,8 @@ def _phone_pose(values: list[float] | str) -> Array | None:
     """ARKit's camera has y up and z backwards."""
     if isinstance(values, str) or len(values) != 16:
         return None
-    return np.reshape(values, (4, 4)) * (1, -1, -1, 1)
+    pose = np.reshape(values, (4, 4))
+    return pose @ OPENGL_AXES if np.isfinite(pose).all() else None
 
 
 def _depth_scale(source: str, fields: Fields) -> float | None:

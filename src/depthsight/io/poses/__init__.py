@@ -1,0 +1,1 @@
+"""Pose files, and which of their poses belongs to which frame."""
