@@ -15,7 +15,16 @@ from depthsight.geometry.crop import DepthCrop
 from depthsight.geometry.floor import Floor
 from depthsight.geometry.points import height_map
 
-__all__ = ["Features", "Floor", "ObjectFinder", "Scene", "SceneObject", "id_map", "softmax"]
+__all__ = [
+    "Change",
+    "Features",
+    "Floor",
+    "ObjectFinder",
+    "Scene",
+    "SceneObject",
+    "id_map",
+    "softmax",
+]
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,6 +89,18 @@ class SceneObject:
 
 
 @dataclass(frozen=True, eq=False)
+class Change:
+    """A thing that was put down or taken away before a standing camera.
+
+    Attributes:
+        thing: as it is now if it was put, and as it was last seen if it was taken.
+    """
+
+    kind: Literal["put", "taken"]
+    thing: SceneObject
+
+
+@dataclass(frozen=True, eq=False)
 class Features:
     """What a token model's head read, kept for the networks that run later.
 
@@ -113,8 +134,10 @@ class Scene:
         floor: the floor, or the fact that it is not seen.
         scores: the logarithms of `probabilities`, up to a constant a pixel.
         finder: what finds the objects.
-        features: of a token model.
+        features: of a token model, if it ran on this frame.
         windows: (N, 3) centre x, centre y and side of the windows that a `paper*` model used.
+        is_fresh: the model ran on this frame. Otherwise a tracker carried its results here.
+        changes: what a tracker found to be put or taken. Each is told once, when it has settled.
     """
 
     frame: Frame
@@ -125,6 +148,8 @@ class Scene:
     finder: ObjectFinder = field(repr=False)
     features: Features | None = field(default=None, repr=False)
     windows: Array | None = field(default=None, repr=False)
+    is_fresh: bool = field(default=True, repr=False)
+    changes: tuple[Change, ...] = field(default=(), repr=False)
 
     @cached_property
     def probabilities(self) -> Array:

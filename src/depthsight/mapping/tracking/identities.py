@@ -1,0 +1,159 @@
+"""The objects of a frame that the model ran on, with ids and without the finder's flicker."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from depthsight.frame import Array
+from depthsight.geometry.points import resize_nearest
+from depthsight.mapping.tracking.carrying import (
+    CarriedObjects,
+    after_motion,
+    carriers_of,
+    with_masks,
+)
+from depthsight.mapping.tracking.matching import Overlaps, match
+from depthsight.mapping.tracking.tracks import Sighting, Track
+from depthsight.mapping.tracking.view import View
+from depthsight.objects.class_names import classes_among
+from depthsight.scene import Scene, SceneObject, id_map
+
+PEOPLE = frozenset({"person", "people", "human"})
+
+_NEW = 0.15  # of a thing's pixels, that have changed if it has moved or come
+_CUT = 0.12  # of a thing, that is hidden or out of the picture if its size cannot be measured
+_AS_BEFORE = 0.65  # the overlap from which a thing that is cut keeps its last whole sighting
+_GROWN = 0.75  # of a sighting; if its track covers less, more of the thing has come into view
+_MOST_MISSED = 2  # runs of the model over which an unchanged thing that it misses is kept
+_MOST_ABSENT = 90  # frames
+_MOST_TRACKS = 400
+
+
+@dataclass(frozen=True, eq=False)
+class Past:
+    """What the last run of the model says about this frame.
+
+    Attributes:
+        carried: its objects.
+        is_changed: (h, w) bool on the view: the pixel differs since then, or is new to the picture.
+        is_familiar: the same for pixels that had not changed at that run either.
+        frames: since then.
+        is_still: the camera has not moved.
+    """
+
+    carried: CarriedObjects
+    is_changed: Array
+    is_familiar: Array
+    frames: int
+    is_still: bool
+
+
+class Identities:
+    """The things of one world. `numbers` gives their ids."""
+
+    def __init__(self, numbers: Iterator[int]) -> None:
+        self._numbers = numbers
+        self._tracks: list[Track] = []
+
+    def update(self, scene: Scene, view: View, pose: Array, past: Past | None) -> list[SceneObject]:
+        """The scene's objects as they are reported. `pose` is world_from_camera."""
+        found, tracks, camera_from_world = scene.objects, self._tracks, np.linalg.inv(pose)
+        sightings = [Sighting.from_object(thing, view, pose) for thing in found]
+        instances = id_map(found, scene.labels.shape)
+        small, is_still = resize_nearest(instances, view.size), bool(past and past.is_still)
+        overlaps = Overlaps.measure(tracks, sightings, small, view, camera_from_world, is_still)
+        is_new = np.array(
+            [past is None or past.is_changed.take(x.pixels).mean() > _NEW for x in sightings], bool
+        )
+        is_person = classes_among(tuple(scene.class_names), PEOPLE)
+        may_recede = np.array([x.is_moving or is_person[x.label] for x in tracks], bool)
+        pairs = match(tracks, sightings, overlaps, is_new, view, may_recede)
+
+        for row, track in enumerate(tracks):
+            track.missed += 1
+            track.absent += (past.frames if past else 1) * bool(overlaps.hidden[row] < 0.5)
+        own = []
+        for column, sighting in enumerate(sightings):
+            if column in pairs:
+                track = tracks[pairs[column]]
+                _follow(track, sighting, pose, overlaps, (pairs[column], column), is_new[column])
+            else:
+                track = Track(sighting)
+                track.vote(sighting.thing)
+                track.measure(sighting, pose, is_cut=False, has_grown=False)
+            # What was not found in the same pixels before has to be found twice.
+            is_doubtful = past and past.is_familiar.take(sighting.pixels).mean() > 1 - _NEW
+            if track.id is None and (column in pairs or not is_doubtful):
+                track.id = next(self._numbers)
+            own.append(track)
+        kept = self._overlooked(overlaps, past, is_new)
+        self._tracks = _remembered([*own, *(track for track in tracks if track.missed)])
+
+        things = [
+            track.steadied(thing, camera_from_world, scene.floor)
+            for track, thing in zip(own, found, strict=True)
+        ]
+        if past is None or not (kept or any(thing.id is None for thing in things)):
+            return things
+        return _mended(scene, things, instances, past.carried, kept)
+
+    def _overlooked(self, overlaps: Overlaps, past: Past | None, is_new: Array) -> set[int | None]:
+        """The ids of the things that the finder has just missed although they are still there."""
+        if past is None:
+            return set()
+        is_there = past.is_changed.take(overlaps.pixels).mean(1) < _NEW
+        return {
+            track.id
+            for track, flag in zip(self._tracks, is_there, strict=True)
+            if flag and track.id is not None and 0 < track.missed <= _MOST_MISSED
+        }
+
+
+def _follow(
+    track: Track,
+    sighting: Sighting,
+    pose: Array,
+    overlaps: Overlaps,
+    pair: tuple[int, int],
+    is_new: bool,
+) -> None:
+    unseen = float(overlaps.hidden[pair[0]] + overlaps.outside[pair[0]])
+    is_cut, is_as_before = unseen > _CUT, overlaps.scores[pair] > _AS_BEFORE
+    track.missed = track.absent = 0
+    track.is_moving = is_new and not (is_cut and is_as_before)
+    track.vote(sighting.thing, max(0.1, 1 - unseen) ** 2)
+    if not (is_cut and is_as_before):
+        has_grown = is_new and _GROWN * sighting.area > track.whole.area
+        track.measure(sighting, pose, is_cut=is_cut, has_grown=has_grown)
+
+
+def _remembered(tracks: list[Track]) -> list[Track]:
+    """What is hidden is not forgotten, until there are too many."""
+    alive = [x for x in tracks if x.absent <= _MOST_ABSENT and (x.id is not None or not x.missed)]
+    return sorted(alive, key=lambda track: track.missed)[:_MOST_TRACKS]
+
+
+def _mended(
+    scene: Scene,
+    things: list[SceneObject],
+    instances: Array,
+    carried: CarriedObjects,
+    kept: set[int | None],
+) -> list[SceneObject]:
+    """The things in `kept` get their pixels back, and those without an id give up theirs."""
+    before, carriers = carried.objects, carriers_of(things)
+    number_of = {thing.id: number for number, thing in enumerate(things, 1)}
+    numbers = np.zeros(len(before) + 1, np.uint16)
+    for index, (thing, carrier) in enumerate(zip(before, carriers_of(before), strict=True)):
+        if thing.id in kept:
+            things = [*things, after_motion(replace(thing), carried.motion, scene.floor)]
+            carriers.append(carrier)
+        numbers[index + 1] = len(things) if thing.id in kept else number_of.get(thing.id, 0)
+    earlier = numbers.take(carried.instances)
+    for thing in things[: len(scene.objects)]:
+        if thing.id is None:
+            x0, y0, x1, y1 = thing.box
+            np.copyto(instances[y0:y1, x0:x1], earlier[y0:y1, x0:x1], where=thing.box_mask)
+    np.copyto(instances, earlier, where=earlier > len(scene.objects))
+    return with_masks(things, carriers, instances, scene.frame)
