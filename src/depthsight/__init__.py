@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from depthsight.frame import Camera, Frame
     from depthsight.geometry.grid import occupancy_grid
     from depthsight.io.read import read_frame, read_frames
+    from depthsight.mapping.tracking.tracker import Tracker
     from depthsight.model.loading import load
     from depthsight.model.model import Model
     from depthsight.naming.gallery import Gallery
@@ -27,6 +28,7 @@ __all__ = [
     "ModelError",
     "Scene",
     "SceneObject",
+    "Tracker",
     "load",
     "occupancy_grid",
     "read_frame",
@@ -43,6 +45,7 @@ _HOMES = {
     "Model": "model.model",
     "load": "model.loading",
     "Gallery": "naming.gallery",
+    "Tracker": "mapping.tracking.tracker",
     "occupancy_grid": "geometry.grid",
     "read_frame": "io.read",
     "read_frames": "io.read",
