@@ -16,7 +16,8 @@ LONGEST_SHIFT = 30
 _HOUSING_AXES = rigid(np.array([[0, 0, 1], [-1, 0, 0], [0, -1, 0]]), np.zeros(3))
 _LEFT_HANDED = np.diag([1.0, -1, 1, 1])
 _UNITS = {0.001: "millimetres", 0.01: "centimetres"}
-_OTHER_SCALES = (0.0254, 0.05, 0.1, 0.2, 0.3, 0.5, 2, 3, 5, 10, 100, 1000)
+_OTHER_SCALES = (0.03, 0.1, 0.2, 0.3, 0.5, 2, 3, 5, 10, 100, 1000)
+_JITTER = 0.1  # metres; shrinking the positions also mends the noise of a camera that only turns
 _SHIFTS = (1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, LONGEST_SHIFT)
 
 
@@ -28,11 +29,13 @@ class Mistake:
         cause: what is wrong, and the remedy.
         mended: the right pose of a wrong one.
         shift: the right pose stands this many frames later.
+        least_error: metres by which it has to change a motion, not to be taken for jitter.
     """
 
     cause: str
     mended: Callable[[Array], Array] = np.asarray
     shift: int = 0
+    least_error: float = 0.0
 
 
 def _scaled(factor: float, pose: Array) -> Array:
@@ -53,7 +56,7 @@ def _in_unit(factor: float) -> Mistake:
         else f"the positions and the depth have different units, since they fit at about "
         f"{factor:g} times the positions; give the positions in metres, and check --depth-unit"
     )
-    return Mistake(cause, partial(_scaled, factor))
+    return Mistake(cause, partial(_scaled, factor), least_error=_JITTER)
 
 
 def _shifted(shift: int) -> Mistake:
@@ -102,3 +105,4 @@ MISTAKES = (
     *map(_in_unit, (*_UNITS, *_OTHER_SCALES)),
     *(_shifted(sign * frames) for frames in _SHIFTS for sign in (1, -1)),
 )
+"""The likelier first."""

@@ -12,6 +12,7 @@ _WIDTH = 160  # pixels
 _STEP = 5  # between the pixels that are compared: about 750, which fix a share to 2 points
 _LEAST_POINTS = 50
 _NOISE, _NOISE_A_METRE = 0.02, 0.02  # metres: a sensor's, and a degree or so of the poses'
+_NARROW_MISS = 3  # times that noise; by chance, twice as many points miss so as agree
 
 
 class Overlap(NamedTuple):
@@ -20,10 +21,12 @@ class Overlap(NamedTuple):
     Attributes:
         agreeing: those at which the other picture shows a surface.
         seen_through: those behind which it shows one, so that they cannot be there.
+        missing: those that narrowly miss a surface. Right poses leave few, whatever has moved.
     """
 
     agreeing: float
     seen_through: float
+    missing: float
 
     @property
     def score(self) -> float:
@@ -65,5 +68,6 @@ class SmallDepth:
         inside = (columns >= 0) & (columns < width) & (rows >= 0) & (rows < height)
         measured = self.depth[rows[inside].astype(np.intp), columns[inside].astype(np.intp)]
         beyond = ((measured - z[inside]) / (_NOISE + _NOISE_A_METRE * measured))[measured > 0]
-        counts = np.count_nonzero(np.abs(beyond) <= 1), np.count_nonzero(beyond > 1)
-        return np.array(counts) / points.shape[1]
+        off = np.abs(beyond)
+        kinds = off <= 1, beyond > 1, (off > 1) & (off <= _NARROW_MISS)
+        return np.array([np.count_nonzero(kind) for kind in kinds]) / points.shape[1]

@@ -2,7 +2,7 @@
 
 Two frames that look different are a test: moved by their poses, one's points must lie on the
 other's surfaces. A few tests fail for good poses too, when people pass or SLAM jumps. So poses are
-refused only if most tests fail, and one usual mistake mends them, or if nearly all of many do.
+refused only if most tests fail and one usual mistake mends them, or if they fit only as by chance.
 """
 
 import math
@@ -16,12 +16,19 @@ from depthsight.frame import Array, Frame
 from depthsight.geometry.mistakes import LONGEST_SHIFT, MISTAKES, Mistake
 from depthsight.geometry.overlap import Overlap, SmallDepth
 
-_LEAST_MOVE, _LEAST_TURN = 0.01, math.radians(1)  # metres and radians; less is a still camera
+_STILL = 0.01, 1  # metres and degrees, within which a camera has not moved
+_CLEAR = 0.1, 5  # and past which its motion is no jitter
+_BY_CHANCE = 1.3  # narrow misses for each agreeing point; pure chance gives nearly 2
 _ALIKE = 0.6  # pictures that agree more without any motion tell nothing of it
 _LEAST_AGREEING = 0.2  # share of the points; with less, two frames hardly overlap
 _MOST_SEEN_THROUGH = 0.15  # of the agreeing points, in a test that passes
 _CLEARLY_BETTER = 0.15  # in the score
-_LEAST_TESTS, _TESTS = 3, 8  # that can show a mistake, and that are kept and settle the question
+_AS_GOOD = 0.03  # in the score; of mistakes that mend as well, the likelier is named
+_UNLIKE = 0.3  # a view is tested against the last that agrees this little, so errors add up
+_FURTHEST_BACK = 5  # views
+_TESTS_TO_NAME, _TESTS_TO_TRUST, _TESTS_TO_DOUBT = 3, 12, 16
+_TESTS_TO_NAME_SHIFT = 6  # of so many shifts, one may mend a few tests of noisy poses by luck
+_MOST_TESTS = 32  # poses that are neither right nor wrong by then are merely poor
 _MOST = 2 / 3
 
 
@@ -43,27 +50,35 @@ class _Test:
     unmoved: Overlap
     overlaps: dict[Mistake, Overlap] = field(default_factory=dict)
 
-    def overlap(self, mistake: Mistake) -> Overlap | None:
+    def motion(self, mistake: Mistake) -> Array | None:
         """With the mistake mended; None if that takes a pose that is not known."""
+        start, end = (view.poses.get(mistake.shift) for view in (self.first, self.second))
+        if start is None or end is None:
+            return None
+        return np.asarray(np.linalg.inv(mistake.mended(start)) @ mistake.mended(end))
+
+    def overlap(self, mistake: Mistake) -> Overlap | None:
+        """Under that motion. A change that is too small to count leaves the given one."""
         if mistake not in self.overlaps:
-            start, end = (view.poses.get(mistake.shift) for view in (self.first, self.second))
-            if start is None or end is None:
+            motion, given = self.motion(mistake), self.motion(_NONE)
+            if motion is None or given is None:
                 return None
-            motion = np.linalg.inv(mistake.mended(start)) @ mistake.mended(end)
+            if np.linalg.norm((motion - given)[:3, 3]) < mistake.least_error:
+                motion = given
             self.overlaps[mistake] = self.first.depth.overlap(self.second.depth, motion)
         return self.overlaps[mistake]
 
     @property
     def given(self) -> Overlap:
-        return self.overlap(_NONE) or Overlap(0, 0)
+        return self.overlap(_NONE) or Overlap(0, 0, 0)
 
     @property
     def passes(self) -> bool:
         return _fits(self.given) and self.given.score > self.unmoved.score
 
-    def is_mended_by(self, mistake: Mistake) -> bool:
-        found, least = self.overlap(mistake), max(self.given.score, self.unmoved.score)
-        return found is not None and _fits(found) and found.score > least + _CLEARLY_BETTER
+    def is_mended(self, overlap: Overlap) -> bool:
+        least = max(self.given.score, self.unmoved.score) + _CLEARLY_BETTER
+        return _fits(overlap) and overlap.score > least
 
 
 _NONE = Mistake("")
@@ -80,8 +95,8 @@ class PoseCheck:
     def __init__(self, source: object = None, *, needs_cause: bool = False) -> None:
         self._source, self._needs_cause = source, needs_cause
         self._recent: deque[Array | None] = deque(maxlen=LONGEST_SHIFT + 1)
-        self._views: deque[_View] = deque(maxlen=_TESTS + 1)
-        self._tests: deque[_Test] = deque(maxlen=_TESTS)
+        self._views: list[_View] = []
+        self._tests: list[_Test] = []
         self._count = 0
         self.is_settled = False
 
@@ -93,18 +108,23 @@ class PoseCheck:
         """
         if frame.pose_refusal is not None:
             raise InputError(frame.pose_refusal)
+        if self.is_settled:
+            return False
         self.pass_over(None if frame.pose is None else frame.pose.copy())
-        if self.is_settled or not self.has_moved(frame.pose):
+        if not self.has_moved(frame.pose):
             return False
         if (depth := SmallDepth.from_frame(frame)) is None:
             return False
         poses = {-age: pose for age, pose in enumerate(reversed(self._recent))}
         view = _View(depth, poses, self._count)
-        if self._views:
-            unmoved = self._views[-1].depth.overlap(depth, np.eye(4))
-            if unmoved.agreeing > _ALIKE:
+        test = None
+        for earlier in reversed(self._views[-_FURTHEST_BACK:]):
+            test = _Test(earlier, view, earlier.depth.overlap(depth, np.eye(4)))
+            if test.unmoved.agreeing > _ALIKE and earlier is self._views[-1]:
                 return False
-            self._tests.append(_Test(self._views[-1], view, unmoved))
+            if test.unmoved.agreeing < _UNLIKE:
+                break
+        self._tests += [test] if test else []
         self._views.append(view)
         self._judge(frame.name)
         return True
@@ -121,21 +141,18 @@ class PoseCheck:
         """Whether a frame with this pose could be tested."""
         if pose is None or not self._views:
             return pose is not None
-        motion = np.linalg.inv(np.asarray(self._views[-1].poses[0])) @ pose
-        is_turned = np.trace(motion[:3, :3]) < 1 + 2 * math.cos(_LEAST_TURN)
-        return bool(is_turned or np.linalg.norm(motion[:3, 3]) > _LEAST_MOVE)
+        return _is_further(np.linalg.inv(np.asarray(self._views[-1].poses[0])) @ pose, *_STILL)
 
     def _judge(self, name: str) -> None:
         tests = self._tests
-        failed = sum(not test.passes for test in tests)
-        self.is_settled = len(tests) == _TESTS and failed <= (1 - _MOST) * _TESTS
-        needed = max(_LEAST_TESTS, _MOST * len(tests))
-        if failed < needed:
+        passed = sum(test.passes for test in tests)
+        is_trusted = len(tests) >= _TESTS_TO_TRUST and passed >= _MOST * len(tests)
+        self.is_settled = is_trusted or len(tests) == _MOST_TESTS
+        if len(tests) < _TESTS_TO_NAME or 2 * passed > len(tests):
             return
-        mending = [x for x in MISTAKES if sum(test.is_mended_by(x) for test in tests) >= needed]
-        if mending:
-            cause = f"Most likely {max(mending, key=self._mean_score).cause}."
-        elif self._needs_cause or sum(_contradicts(test.given) for test in tests) < _TESTS:
+        if mistake := self._likeliest_mistake():
+            cause = f"Most likely {mistake.cause}."
+        elif self._needs_cause or not self._is_chance():
             return
         else:
             cause = (
@@ -144,15 +161,33 @@ class PoseCheck:
             )
         raise InputError(f"{self._source or name}: the poses do not fit the depth. {cause}")
 
-    def _mean_score(self, mistake: Mistake) -> float:
-        found = (test.overlap(mistake) for test in self._tests)
-        return float(np.mean([overlap.score for overlap in found if overlap]))
+    def _is_chance(self) -> bool:
+        """Whether the surfaces meet no better than by chance. In a crowd, the background does."""
+        found = [test.given for test in self._tests if _is_further(test.motion(_NONE), *_CLEAR)]
+        if len(found) < _TESTS_TO_DOUBT:
+            return False
+        agreeing, seen_through, missing = np.mean(found, axis=0)
+        is_flat = missing > _BY_CHANCE * agreeing
+        return bool(is_flat and seen_through > max(agreeing, _LEAST_AGREEING / 2))
+
+    def _likeliest_mistake(self) -> Mistake | None:
+        scores = {}
+        for mistake in MISTAKES:
+            tried = [(test, found) for test in self._tests if (found := test.overlap(mistake))]
+            mended = sum(test.is_mended(found) for test, found in tried)
+            least = _TESTS_TO_NAME_SHIFT if mistake.shift else _TESTS_TO_NAME
+            if mended >= max(least, _MOST * len(tried)):
+                scores[mistake] = np.mean([found.score for _, found in tried])
+        return next((x for x in scores if scores[x] >= max(scores.values()) - _AS_GOOD), None)
+
+
+def _is_further(motion: Array | None, metres: float, degrees: float) -> bool:
+    if motion is None:
+        return False
+    is_turned = np.trace(motion[:3, :3]) < 1 + 2 * math.cos(math.radians(degrees))
+    return bool(is_turned or np.linalg.norm(motion[:3, 3]) > metres)
 
 
 def _fits(overlap: Overlap) -> bool:
-    agreeing, seen_through = overlap
+    agreeing, seen_through, _ = overlap
     return agreeing >= _LEAST_AGREEING and seen_through <= _MOST_SEEN_THROUGH * agreeing
-
-
-def _contradicts(overlap: Overlap) -> bool:
-    return overlap.seen_through > max(overlap.agreeing, _LEAST_AGREEING / 2)

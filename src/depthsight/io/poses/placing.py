@@ -14,7 +14,7 @@ from depthsight.io.poses.formats import load_poses
 from depthsight.io.poses.matching import Trajectory, poses_in_files, poses_in_list
 from depthsight.io.poses.search import files_in, frame_pose_files, pose_lists
 
-_MOST_DECODED = 48  # frames that the check may read before the first one is given out
+_MOST_DECODED = 64  # frames that the check may read before the first one is given out
 _LONGEST_STRIDE = 16  # frames between two that it reads, while the view does not change
 _RECORDING_START = 1000  # frames of a recording that it looks through
 
