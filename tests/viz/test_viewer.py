@@ -9,7 +9,7 @@ import painted
 import psutil
 import pytest
 
-from depthsight.viz import viewer
+from depthsight.viz import streams, viewer
 
 
 @pytest.fixture(autouse=True)
@@ -25,7 +25,7 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def window(monkeypatch):
     """Rerun's own program and command line, saving what it receives in the place of drawing it."""
-    command, start, started = viewer.window_command, viewer._start_window, []
+    command, start, started = streams.window_command, streams._start_window, []
 
     def watched():
         process, port = start()
@@ -33,8 +33,8 @@ def window(monkeypatch):
         return process, port
 
     monkeypatch.setenv("DISPLAY", "unused")
-    monkeypatch.setattr(viewer, "window_command", lambda p: [*command(p), "--save", "shown.rrd"])
-    monkeypatch.setattr(viewer, "_start_window", watched)
+    monkeypatch.setattr(streams, "window_command", lambda p: [*command(p), "--save", "shown.rrd"])
+    monkeypatch.setattr(streams, "_start_window", watched)
     yield started
     for process in started:
         if process.is_running():
@@ -109,7 +109,7 @@ def test_closing_the_window_does_not_stop_the_run(segment, frames, window, monke
 def test_a_window_that_cannot_open_is_one_message(segment, frames, monkeypatch):
     monkeypatch.setenv("DISPLAY", "unused")
     failing = [sys.executable, "-c", "raise SystemExit('no graphics')"]
-    monkeypatch.setattr(viewer, "window_command", lambda _: failing)
+    monkeypatch.setattr(streams, "window_command", lambda _: failing)
     run = segment(frames, "--view")
     assert run.status == 2 and "no graphics" in run.stderr and "--rrd" in run.stderr
 

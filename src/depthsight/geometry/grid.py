@@ -87,7 +87,8 @@ def occupancy_grid(
             frame. What is in them is no obstacle, and what it hides is unknown.
     """
     regions = as_regions(ignore)
-    _check(robot_height, resolution, reach, step_height)
+    check_lengths(robot_height=robot_height, resolution=resolution, step_height=step_height)
+    _check_reach(reach, resolution)
     half = math.ceil(round(reach / resolution, 6))
     cells = np.full((2 * half, 2 * half), UNKNOWN, np.int8)
     origin = (-half * float(resolution),) * 2
@@ -182,16 +183,25 @@ def _on_cells(grid: OccupancyGrid, patches: Array) -> Array:
     return cv2.warpAffine(patches, patch_from_cell, grid.cells.shape, None, flags, border)
 
 
-def _check(robot_height: float, resolution: float, reach: float, step_height: float) -> None:
-    lengths = {"robot height": robot_height, "resolution": resolution, "reach": reach}
-    for name, value in (lengths | {"step height": step_height}).items():
-        if not 0 < value < math.inf:
-            raise InputError(f"The grid's {name} is {value}; give a positive number of metres.")
+def check_lengths(*, robot_height: float, resolution: float, step_height: float) -> None:
+    """Refuse lengths that can shape no grid."""
+    _check_positive("robot height", robot_height)
+    _check_positive("resolution", resolution)
+    _check_positive("step height", step_height)
     if robot_height <= step_height:
         raise InputError(
             f"The robot height, {robot_height} m, is not above the step height, {step_height} m, "
             "so nothing would be an obstacle; give a greater height."
         )
+
+
+def _check_positive(name: str, metres: float) -> None:
+    if not 0 < metres < math.inf:
+        raise InputError(f"The grid's {name} is {metres}; give a positive number of metres.")
+
+
+def _check_reach(reach: float, resolution: float) -> None:
+    _check_positive("reach", reach)
     if not 1 <= 2 * reach / resolution <= MAX_SIDE:
         raise InputError(
             f"Cells of {resolution} m out to {reach} m make a grid {2 * reach / resolution:.3g} "

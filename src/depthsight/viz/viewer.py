@@ -1,33 +1,22 @@
 """Showing a run in Rerun: colour, labels, the cloud, the floor and the objects' named boxes."""
 
-import os
-import shutil
-import socket
-import subprocess
-import sys
-import tempfile
-import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from depthsight.errors import InputError, needs_extra
-from depthsight.files import whole_file
 from depthsight.io.writers.ply import labelled_points
 from depthsight.ros.poses import box_of, camera_from_box, camera_from_floor, quaternion
 from depthsight.scene import Floor, Scene, SceneObject
 from depthsight.viz.palette import palette
 from depthsight.viz.pictures import encode_picture
+from depthsight.viz.streams import live_stream, load_rerun, saved_stream
 
 Show = Callable[[Scene], None]
 
-_HOST = "127.0.0.1"
-_START_SECONDS = _FLUSH_SECONDS = 30
 _MOST_POINTS = 320 * 240
 _LEVEL_CAMERA = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 _FLOOR_LINES = [
@@ -39,116 +28,33 @@ _FLOOR_LINES = [
 @contextmanager
 def saved_view(path: Path, class_names: Sequence[str], tight: bool = False) -> Iterator[Show]:
     """Yield a function of a scene. `path` appears at the end, whole."""
-    rr = _rerun()
+    load_rerun()
     with ExitStack() as stack:
 
         @cache
         def view() -> _View:  # a run without frames leaves no file
-            made = _View(
-                rr, rr.FileSink(stack.enter_context(_checked_file(path))), class_names, tight
-            )
-            stack.callback(made.stream.disconnect)
-            return made
+            return _View(stack.enter_context(saved_stream(path, _layout())), class_names, tight)
 
         yield lambda scene: view().show(scene)
 
 
 @contextmanager
-def _checked_file(path: Path) -> Iterator[Path]:
-    """`whole_file` behind a pipe, since Rerun only logs a write that fails."""
-    with whole_file(path) as partial, ThreadPoolExecutor(1) as pool:
-        if os.name != "posix":  # a pipe has no path there
-            yield partial
-            return
-        outlet, inlet = os.pipe()
-        copied = pool.submit(_drain, outlet, partial)
-        try:
-            yield Path(f"/dev/fd/{inlet}")
-        finally:
-            os.close(inlet)
-        copied.result()
-
-
-def _drain(outlet: int, path: Path) -> None:
-    with os.fdopen(outlet, "rb") as pipe:
-        try:
-            with path.open("wb") as file:
-                shutil.copyfileobj(pipe, file)
-        finally:
-            while pipe.read1():  # or else Rerun would wait for ever
-                pass
-
-
-@contextmanager
 def live_view(class_names: Sequence[str], tight: bool = False) -> Iterator[Show]:
     """Like `saved_view`, into a new window. It outlives the run, and the run outlives it."""
-    rr = _rerun()
-    window, port = _start_window()
-    view = _View(rr, rr.GrpcSink(f"rerun+http://{_HOST}:{port}/proxy"), class_names, tight)
-
-    def show(scene: Scene) -> None:
-        if window.poll() is None:
-            view.show(scene)
-
-    try:
-        yield show
-    finally:
-        with suppress(RuntimeError):
-            view.stream.flush(timeout_sec=_FLUSH_SECONDS if window.poll() is None else 0)
-        view.stream.disconnect()
-
-
-def _rerun() -> Any:
-    """Rerun has no switch for analytics but the user's own file, yet sends none if CI is set."""
-    os.environ["CI"] = "1"
-    os.environ.pop("FORCE_RERUN_ANALYTICS", None)
-    with needs_extra("view", "The viewer"):
-        import rerun
-    return rerun
-
-
-def window_command(port: int) -> list[str]:
-    """The viewer's command line; it listens on this machine only."""
-    options = "--bind", _HOST, "--port", str(port), "--hide-welcome-screen", "--memory-limit", "25%"
-    return [sys.executable, "-m", "rerun_cli", *options]
-
-
-def _start_window() -> tuple[subprocess.Popen[bytes], int]:
-    advice = "Save the view with --rrd FILE, and open that where there is a screen."
-    if sys.platform == "linux" and not (os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY")):
-        raise InputError(f"--view: there is no display. {advice}")
-    with socket.create_server((_HOST, 0)) as probe:
-        port = probe.getsockname()[1]
-    with tempfile.TemporaryFile() as log:
-        window = subprocess.Popen(
-            window_command(port),
-            stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
-            start_new_session=True,  # so that Ctrl-C stops the run and leaves the window
-        )
-        deadline = time.monotonic() + _START_SECONDS
-        while window.poll() is None and time.monotonic() < deadline:
-            with suppress(OSError), socket.create_connection((_HOST, port), 1):
-                return window, port
-            time.sleep(0.05)
-        window.kill()
-        log.seek(0)
-        said = log.read().decode(errors="replace").strip().rpartition("\n")[2]
-    raise InputError(f"--view: Rerun's window did not open ({said}). {advice}")
+    with live_stream(_layout()) as (stream, is_open):
+        view = _View(stream, class_names, tight)
+        yield lambda scene: view.show(scene) if is_open() else None
 
 
 class _View:
     """The world stands on the floor under the camera, as the grid does."""
 
-    def __init__(self, rr: Any, sink: Any, class_names: Sequence[str], tight: bool) -> None:
-        self.rr, self.class_names, self.colours = rr, class_names, palette(class_names)
-        self.frames, self.tight = 0, tight
-        self.stream = rr.RecordingStream("depthsight")
-        self.stream.set_sinks(sink, default_blueprint=_layout())
+    def __init__(self, stream: Any, class_names: Sequence[str], tight: bool) -> None:
+        self.rr, self.class_names, self.colours = load_rerun(), class_names, palette(class_names)
+        self.stream, self.frames, self.tight = stream, 0, tight
         classes = [(i, name, self.colours[i].tolist()) for i, name in enumerate(class_names)]
-        self.stream.log("/", rr.AnnotationContext(classes), static=True)
-        self.stream.log("world", rr.ViewCoordinates.FLU, static=True)
+        self.stream.log("/", self.rr.AnnotationContext(classes), static=True)
+        self.stream.log("world", self.rr.ViewCoordinates.FLU, static=True)
 
     def show(self, scene: Scene) -> None:
         self.stream.set_time("frame", sequence=self.frames)
@@ -206,8 +112,7 @@ class _View:
 
 
 def _layout() -> Any:
-    from rerun import blueprint as b
-
+    b = load_rerun().blueprint
     colour = "picture/colour"
     pictures = b.Vertical(
         b.Spatial2DView(name="Objects", origin="picture", contents=[colour, "picture/objects"]),

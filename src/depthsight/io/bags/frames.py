@@ -37,7 +37,7 @@ _Pair = tuple[int, Message, Message | None]
 
 
 @dataclass(frozen=True, eq=False)
-class _Recorded:
+class RecordedFrame:
     """Everything that a frame is made of, so that any thread or machine can decode it."""
 
     name: str
@@ -122,7 +122,7 @@ def bag_frames(
                     cause = str(error).removeprefix(f"{path}: ")
                     yield PendingFrame.failed(name, path, f"frame {name}: {cause}")
                     continue
-                recorded = _Recorded(
+                recorded = RecordedFrame(
                     name,
                     path,
                     cameras,

@@ -7,10 +7,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from depthsight.frame import Array, Frame
+from depthsight.geometry.motions import moved
 from depthsight.geometry.points import rays
 
 _VERTEX = np.dtype([("xyz", "<f4", 3), ("rgb", "u1", 3), ("label", "u1"), ("instance", "<u2")])
-_PROPERTIES = ("float x", "float y", "float z", "uchar red", "uchar green", "uchar blue")
+_TYPES = {"<f4": "float", "<f8": "double", "|u1": "uchar", "<u2": "ushort", "<u4": "uint"}
+_PARTS = {"xyz": ("x", "y", "z"), "rgb": ("red", "green", "blue")}
+_FLOAT_REACH = 1000  # metres from the origin, up to which float32 keeps a tenth of a millimetre
 
 
 def labelled_points(
@@ -36,17 +39,28 @@ def labelled_points(
     return points.ravel().take(np.flatnonzero(depth > 0))
 
 
-def encode_ply(points: Array, class_names: Sequence[str]) -> bytes:
-    """The PLY file of `labelled_points`, with the class names in its comments."""
+def in_world(points: Array, world_from_camera: Array) -> Array:
+    """`labelled_points` in the world's frame. Far from its origin, `xyz` is float64."""
+    xyz = "<f4" if np.abs(world_from_camera).max() < _FLOAT_REACH else "<f8"
+    placed = points.astype([("xyz", xyz, 3), *_VERTEX.descr[1:]]) if xyz == "<f8" else points.copy()
+    placed["xyz"] = moved(np.ascontiguousarray(placed["xyz"]), world_from_camera.astype(xyz))
+    return placed
+
+
+def encode_ply(
+    points: Array, class_names: Sequence[str], axes: str = "x right, y down, z forward"
+) -> bytes:
+    """The PLY file of records like `labelled_points`, with `axes` and the classes as comments."""
     header = [
         "ply",
         "format binary_little_endian 1.0",
-        "comment metres; x right, y down, z forward",
+        f"comment metres; {_quoted(axes)[1:-1]}",
         *(f"comment label {i} {_quoted(name)}" for i, name in enumerate(class_names)),
         f"element vertex {len(points)}",
         *(
-            f"property {declaration}"
-            for declaration in (*_PROPERTIES, "uchar label", "ushort instance")
+            f"property {_TYPES[points.dtype[field].base.str]} {name}"
+            for field in points.dtype.names or ()
+            for name in _PARTS.get(field, [field])
         ),
         "end_header\n",
     ]
