@@ -1,5 +1,7 @@
 """The floor and the objects of a scene, as 4x4 poses in the camera's frame."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -33,8 +35,16 @@ def camera_from_box(box: OrientedBox) -> Array:
     return rigid(box.axes.T, box.centre)
 
 
-def quaternion(pose: Array) -> Array:
-    """x, y, z and w of a pose's rotation."""
-    from scipy.spatial.transform import Rotation  # slow to import, and pictures need none
-
-    return Rotation.from_matrix(pose[:3, :3]).as_quat(canonical=True)
+def quaternion(pose: Array) -> tuple[float, ...]:
+    """x, y, z and w of a pose's rotation, with w not negative. SciPy takes 100 times as long."""
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz) = pose[:3, :3].tolist()
+    # Each row is the quaternion times one of its parts; the largest part loses the least.
+    rows = (
+        (1 + xx - yy - zz, xy + yx, xz + zx, zy - yz),
+        (xy + yx, 1 - xx + yy - zz, yz + zy, xz - zx),
+        (xz + zx, yz + zy, 1 - xx - yy + zz, yx - xy),
+        (zy - yz, xz - zx, yx - xy, 1 + xx + yy + zz),
+    )
+    row = rows[max(range(4), key=lambda part: rows[part][part])]
+    length = math.copysign(math.hypot(*row), row[3])
+    return tuple(part / length for part in row)

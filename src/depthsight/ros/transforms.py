@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from depthsight.frame import Array
-from depthsight.geometry.registration import rigid
+from depthsight.geometry.motions import between
 
 SAMPLES = 5000
 """Kept of each moving link: five seconds of the quickest odometry."""
@@ -36,15 +36,6 @@ class _Sample(NamedTuple):
     def matrix(self) -> Array:
         """parent_from_child."""
         return as_matrix(self.translation, self.xyzw)
-
-    def towards(self, other: "_Sample", share: float) -> Array:
-        """parent_from_child, a share of the way to another sample."""
-        from scipy.spatial.transform import Rotation
-
-        start, end = Rotation.from_quat(self.xyzw), Rotation.from_quat(other.xyzw)
-        rotation = start * Rotation.from_rotvec(share * (start.inv() * end).as_rotvec())
-        shift = np.subtract(other.translation, self.translation)
-        return rigid(rotation.as_matrix(), self.translation + share * shift)
 
 
 @dataclass
@@ -81,7 +72,8 @@ class _Link:
         )
         first, second = self.samples[before], self.samples[after]
         if 0 < after - before <= LONGEST_GAP_NS and first.parent == second.parent:
-            return first.parent, first.towards(second, (stamp_ns - before) / (after - before))
+            share = (stamp_ns - before) / (after - before)
+            return first.parent, between(first.matrix(), second.matrix(), share)
         nearest = min(before, after, key=lambda stamp: abs(stamp - stamp_ns))
         held = abs(nearest - stamp_ns) <= (_HOLD_NS if self.has_moved else _HOLD_STILL_NS)
         sample = self.samples[nearest]
@@ -136,6 +128,11 @@ class TransformTree:
             parent, child = link.header.frame_id, link.child_frame_id
             self.add(parent, child, (t.x, t.y, t.z), (q.x, q.y, q.z, q.w), stamp_ns)
 
+    def forget_motion(self) -> None:
+        """Drop the moving links, when a clock has been set back and their stamps come again."""
+        with self._lock:
+            self._links = {x: link for x, link in self._links.items() if link.fixed is not None}
+
     def lookup(self, target: str, source: str, stamp_ns: int | None = None) -> Array | None:
         """target_from_source, 4x4, at a time or as last stated; None if it is not known."""
         with self._lock:
@@ -160,10 +157,8 @@ class TransformTree:
     def has_moved(self, target: str, source: str) -> bool:
         """Whether a link between two frames has changed so far."""
         with self._lock:
-            between = {*self._ancestors(frame_name(target))} ^ {
-                *self._ancestors(frame_name(source))
-            }
-            return any(self._links[x].has_moved for x in between if x in self._links)
+            path = {*self._ancestors(frame_name(target))} ^ {*self._ancestors(frame_name(source))}
+            return any(self._links[x].has_moved for x in path if x in self._links)
 
     def _ancestors(self, frame: str) -> list[str]:
         found = [frame]
@@ -183,10 +178,17 @@ class TransformTree:
 
 
 def as_matrix(translation: Sequence[float], xyzw: Sequence[float]) -> Array:
-    """The 4x4 transform of a shift and a quaternion."""
-    from scipy.spatial.transform import Rotation  # slow to import, and not every recording needs it
-
-    return rigid(Rotation.from_quat(xyzw).as_matrix(), np.array(translation))
+    """The 4x4 transform of a shift and a quaternion. SciPy takes too long for a live camera."""
+    length = math.hypot(*xyzw)
+    x, y, z, w = (part / length for part in xyzw)
+    return np.array(
+        [
+            [1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w), translation[0]],
+            [2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w), translation[1]],
+            [2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y), translation[2]],
+            [0, 0, 0, 1],
+        ]
+    )
 
 
 def is_rigid(translation: Sequence[float], xyzw: Sequence[float]) -> bool:

@@ -13,6 +13,8 @@ from mcap_ros2.decoder import DecoderFactory
 from recordings import PERIOD, START
 from scipy.spatial.transform import Rotation
 
+from depthsight.geometry.region import Region
+from depthsight.geometry.registration import rigid
 from depthsight.io.writers.mcap import open_mcap
 from depthsight.io.writers.record import describe
 from depthsight.viz.palette import palette
@@ -44,9 +46,12 @@ def bag(model):
 def test_results_carry_the_inputs_stamps_and_frame(segment, bag):
     assert segment(bag, "--mcap", "result.mcap").status == 0
     topics, stamps = read("result.mcap"), [START + n * PERIOD for n in range(3)]
-    assert len(topics) == 8
+    assert set(topics) == {
+        *("labels", "labels_color", "camera_info", "cloud", "floor", "/tf", "markers", "scene"),
+        *("obstacles", "clearing", "detections"),
+    }
     assert all([time for time, _ in messages] == stamps for messages in topics.values())
-    for topic in ("labels", "labels_color", "camera_info", "cloud", "floor"):
+    for topic in ("labels", "labels_color", "camera_info", "cloud", "floor", "obstacles"):
         for time, message in topics[topic]:
             stamp = message.header.stamp
             assert (stamp.sec * 10**9 + stamp.nanosec, message.header.frame_id) == (time, "eye")
@@ -120,3 +125,51 @@ def test_a_frame_id_of_ros_1_loses_its_slash(model):
     with open_mcap(Path("a.mcap"), palette(painted.NAMES)) as write:
         write(scene, describe(scene))
     assert read("a.mcap")["/tf"][0][1].transforms[0].header.frame_id == "eye"
+
+
+def written(*scenes, **options):
+    with open_mcap(Path("a.mcap"), palette(scenes[0].class_names), **options) as write:
+        for scene in scenes:
+            write(scene, describe(scene))
+    return {topic: [x for _, x in messages] for topic, messages in read("a.mcap").items()}
+
+
+def points_of(cloud):
+    return np.frombuffer(bytes(cloud.data), "<f4").reshape(cloud.width, -1)[:, :3]
+
+
+@pytest.mark.parametrize(
+    ("frame_id", "child"), [("eye", "depthsight_camera"), (None, "camera_optical_frame")]
+)
+def test_poses_put_all_in_the_world_and_give_no_frame_a_second_parent(model, frame_id, child):
+    room = painted.room()
+    pose = rigid(room.world_from_camera, np.array([5, 7, room.camera_height]))
+    frames = [replace(room.frame, frame_id=frame_id, world="odom", pose=x) for x in (pose, None)]
+    topics = written(*map(painted.load(model).segment, frames))
+    links = [link for message in topics["/tf"] for link in message.transforms]
+    names = [(link.header.frame_id, link.child_frame_id) for link in links]
+    assert names == [("odom", child), *[(child, "depthsight_floor")] * 2]
+    assert {cloud.header.frame_id for cloud in topics["cloud"]} == {child}
+    turn = Rotation.from_quat([*xyz(links[0].transform.rotation), links[0].transform.rotation.w])
+    centre = turn.apply(xyz(topics["detections"][0].detections[0].bbox.center.position))
+    assert centre + xyz(links[0].transform.translation) == pytest.approx((5.1, 9.2, 0.25), abs=0.1)
+
+
+def test_ids_names_and_people_have_their_topics(model):
+    scene = painted.load(model).segment(painted.room().frame)
+    scene = scene.with_objects([replace(scene.objects[0], id=70_000, name="Ada")])
+    scene = replace(scene, class_names=("void", "floor", "wall", "Person"))
+    last = {topic: x[-1] for topic, x in written(scene, instances=True).items()}
+    ids = np.frombuffer(bytes(last["ids"].data), "<i4").reshape(120, 160)
+    assert last["ids"].encoding == "32SC1" and np.array_equal(ids, scene.objects[0].mask * 70_000)
+    [found] = last["detections"].detections
+    assert found.id == "70000" == str(last["markers"].markers[-1].id)
+    assert [x.hypothesis.class_id for x in found.results] == ["Ada", "Person"]
+    people = points_of(last["people"]) - painted.room().in_camera([0.1, 2.2, 0.25])
+    assert len(people) > 500 and np.linalg.norm(people, axis=1).max() < 0.5
+
+
+def test_the_robots_body_is_no_obstacle(model):
+    scene, box = painted.load(model).segment(painted.room().frame), Region((-1, -1, 1, 1, 1, 3))
+    marks = [points_of(written(scene, ignore=x)["obstacles"][0]) for x in ([], [box])]
+    assert [box.holds(x, scene.frame).any() for x in marks] == [True, False]
