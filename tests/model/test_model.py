@@ -62,6 +62,12 @@ def test_the_same_frame_gets_the_same_labels_in_any_thread(fast, frame, samples)
     assert all((scene.labels == expected).all() for scene in scenes[::2])
 
 
+def test_a_scene_has_its_own_frame_unless_the_caller_gives_it_away(fast, frame):
+    copied, given = fast.segment(frame), fast.segment(frame, copy=False)
+    assert not np.shares_memory(copied.frame.depth, frame.depth)
+    assert given.frame is frame and np.array_equal(given.labels, copied.labels)
+
+
 def test_int8_float32_and_pytorch_agree(fast, samples):
     frames = [sample.frame for sample in samples[:5]]
     engine = load_engine(fast.engine.weights, "cpu", half=False)

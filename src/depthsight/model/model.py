@@ -40,9 +40,14 @@ class Model:
         *,
         camera_height: float | None = None,
         up: Sequence[float] | Array | None = None,
+        copy: bool = True,
     ) -> Scene:
-        """Label one frame. `camera_height` (metres) and `up` state the camera's mount."""
-        return next(self.segment_many([frame], camera_height=camera_height, up=up))
+        """Label one frame. `camera_height` (metres) and `up` state the camera's mount.
+
+        A scene computes much only when it is read, so it keeps a copy of the frame. A caller that
+        never writes to the frame's arrays again can save that with `copy=False`.
+        """
+        return next(self.segment_many([frame], camera_height=camera_height, up=up, copy=copy))
 
     def segment_many(
         self,
@@ -50,12 +55,12 @@ class Model:
         *,
         camera_height: float | None = None,
         up: Sequence[float] | Array | None = None,
+        copy: bool = True,
     ) -> Iterator[Scene]:
         """Label frames in order. On CUDA they go in batches, so it reads some frames ahead."""
         mount = Mount.checked(camera_height, up)
         for _, alike in groupby(frames, _size):
-            # Scenes compute much when it is read, by when the caller may have reused a frame.
-            for batch in batches(map(deepcopy, alike), self.engine.batch):
+            for batch in batches(map(deepcopy, alike) if copy else alike, self.engine.batch):
                 for scene in each(self.scene, batch, self.engine.predict(batch, mount)):
                     if scene.floor.contradiction is not None:
                         warnings.warn(describe_contradiction(scene.floor), MountWarning, 2)
