@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from depthsight.frame import Camera, Frame
     from depthsight.geometry.grid import occupancy_grid
     from depthsight.io.read import read_frame, read_frames
+    from depthsight.mapping.map import Map
     from depthsight.mapping.tracking.tracker import Tracker
     from depthsight.model.loading import load
     from depthsight.model.model import Model
@@ -23,6 +24,7 @@ __all__ = [
     "Frame",
     "Gallery",
     "InputError",
+    "Map",
     "MissingExtraError",
     "Model",
     "ModelError",
@@ -46,6 +48,7 @@ _HOMES = {
     "load": "model.loading",
     "Gallery": "naming.gallery",
     "Tracker": "mapping.tracking.tracker",
+    "Map": "mapping.map",
     "occupancy_grid": "geometry.grid",
     "read_frame": "io.read",
     "read_frames": "io.read",

@@ -1,6 +1,7 @@
 """A picture of a scene's objects: their outlines, boxes and names."""
 
 import colorsys
+from collections.abc import Sequence
 from itertools import product
 
 import cv2
@@ -68,7 +69,8 @@ def _colour(number: int, thing: SceneObject) -> Colour:
     return _SUPPORT if thing.is_support else (round(red), round(green), round(blue))
 
 
-def _paler(colour: Colour) -> tuple[int, ...]:
+def paler(colour: Sequence[int]) -> tuple[int, ...]:
+    """A background for dark text."""
     return tuple((value + 255) // 2 for value in colour)
 
 
@@ -90,7 +92,7 @@ def _draw_box(picture: Array, box: OrientedBox, camera: Camera, colour: Colour) 
     shows = np.sign(_CORNERS) * eye > box.size / 2  # by corner, each of its three faces
     edges = [pixels[[a, b]] for a, b in _EDGES if (shows[a] & shows[b]).any()]
     sixteenths = np.rint(np.reshape(edges, (-1, 2, 2)) * 16).astype(np.int32)
-    cv2.polylines(picture, list(sixteenths), False, _paler(colour), 1, cv2.LINE_AA, 4)
+    cv2.polylines(picture, list(sixteenths), False, paler(colour), 1, cv2.LINE_AA, 4)
 
 
 def _tagged(picture: Array, scene: Scene, places: dict[int, Size], colours: list[Colour]) -> Array:
@@ -98,18 +100,34 @@ def _tagged(picture: Array, scene: Scene, places: dict[int, Size], colours: list
     image, taken = Image.fromarray(picture), list[Rectangle]()
     for number, thing in sorted(enumerate(scene.objects), key=lambda pair: pair[1].name is None):
         name = thing.name or scene.class_names[thing.label]
-        name = name if len(name) <= _NAME_LETTERS else f"{name[: _NAME_LETTERS - 3]}..."
-        texts = [f"#{number + 1} {name}", str(number + 1)]
+        texts = [f"#{number + 1} {shortened(name)}", str(number + 1)]
         x0, y0, x1, y1 = np.multiply(thing.box, image.width / scene.frame.size[0])
         hides = text_width(texts[0]) > _WIDEST_TAG * max(x1 - x0, y1 - y0)
-        for text in texts[1:] if hides and thing.name is None else texts:
-            width = text_width(text) + 2 * _TAG_MARGIN
-            if tag := _free_place(places[number], width, image.size, taken):
-                ImageDraw.Draw(image).rounded_rectangle(tag, _TAG_MARGIN, _paler(colours[number]))
-                draw_text(image, (tag[0] + _TAG_MARGIN, tag[1]), text)
-                taken.append(tag)
-                break
+        texts = texts[1:] if hides and thing.name is None else texts
+        place_tag(image, texts, places[number], colours[number], taken)
     return np.array(image)
+
+
+def place_tag(
+    image: Image.Image,
+    texts: Sequence[str],
+    middle: Size,
+    colour: Sequence[int],
+    taken: list[Rectangle],
+) -> None:
+    """Write the first of `texts` that finds room near `middle`, and add its place to `taken`."""
+    for text in texts:
+        width = text_width(text) + 2 * _TAG_MARGIN
+        if tag := _free_place(middle, width, image.size, taken):
+            ImageDraw.Draw(image).rounded_rectangle(tag, _TAG_MARGIN, paler(colour))
+            draw_text(image, (tag[0] + _TAG_MARGIN, tag[1]), text)
+            taken.append(tag)
+            return
+
+
+def shortened(name: str) -> str:
+    """As much of a name as a tag holds."""
+    return name if len(name) <= _NAME_LETTERS else f"{name[: _NAME_LETTERS - 3]}..."
 
 
 def _free_place(middle: Size, width: int, size: Size, taken: list[Rectangle]) -> Rectangle | None:
