@@ -89,7 +89,7 @@ WorldOption = Annotated[
     str | None, value("--world", "FRAME", "Take poses in this frame of a recording, such as odom.")
 ]
 PosesOption = Annotated[
-    Path | None, value("--poses", "FILE", "The camera's poses. Default: a folder's own.")
+    Path | None, value("--poses", "FILE", "The camera's poses. Default: a folder's own; or none.")
 ]
 WithinOption = Annotated[
     str | None, value("--within", "BOX", f"Keep only the objects inside {_BOX}.")

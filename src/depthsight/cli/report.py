@@ -84,6 +84,10 @@ class Report:
             print(_in_full(job.record))
         elif self.each_frame:
             print(_in_brief(job.record), flush=True)
+        for change in () if self.as_json else job.record["changes"] or ():
+            thing = change["object"]
+            line = f"{job.record['frame']}: {change['kind']}: {_object(thing)} (id {thing['id']})"
+            print(printable(line), flush=True)
 
     def _total(self) -> str:
         read = self.done + self.skipped + self.dropped

@@ -53,9 +53,10 @@ def segment_files(
             report.follow(jobs)
     except KeyboardInterrupt:
         again = "starts anew" if destination.overwrite else "goes on from here"
+        again = "tracks this input anew" if settings.track else again
         say(f"Interrupted. The same command {again}.")
         return _INTERRUPTED
-    return report.finish()
+    return _finish(report, destination)
 
 
 def segment_live(
@@ -64,6 +65,7 @@ def segment_live(
     destination: Destination,
     limit: int | None = None,
     as_json: bool = False,
+    every: int = 1,
 ) -> int:
     """Segment a RealSense camera's newest frame, again and again, until Ctrl-C or `limit`."""
     from depthsight.io.realsense import open_realsense
@@ -72,14 +74,21 @@ def segment_live(
     settings.check()
     destination.check([Path(device)] if device else [])
     stages = Stages(settings)
-    stages.warm_up()
-    report = Report(destination.out, as_json=as_json, each_frame=True)
-    with open_realsense(device) as frames, _stop_request() as stop:
-        wanted = takewhile(lambda _: not stop.is_set(), islice(frames, limit))
+    with open_realsense(device, stages.warm_up) as frames, _stop_request() as stop:
+        report = Report(destination.out, as_json=as_json, each_frame=True)
+        running = takewhile(lambda _: not stop.is_set(), frames)
+        wanted = islice(running, 0, limit and (limit - 1) * every + 1, every)
         jobs = run_live((Job(f.name, pending=f) for f in wanted), stages, destination)
         with closing(jobs):
             report.follow(jobs)
-    return report.finish()
+    return _finish(report, destination)
+
+
+def _finish(report: Report, destination: Destination) -> int:
+    status = report.finish()
+    if destination.coco_folder and report.done:
+        say(f"The COCO data set is in {destination.coco_folder}; `depthsight train` reads it.")
+    return status
 
 
 @contextmanager

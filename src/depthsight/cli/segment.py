@@ -1,5 +1,6 @@
 """`depthsight segment`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -27,6 +28,8 @@ def segment(
     world: options.WorldOption = None,
     poses: options.PosesOption = None,
     max_frames: options.MaxFramesOption = None,
+    every: Annotated[int, value("--every", "N", "Take only every Nth frame.", min=1)] = 1,
+    track: Annotated[bool, flag("--track", "Follow the floor and the objects over time.")] = False,
     model: options.ModelOption = "fast",
     classes: options.ClassesOption = None,
     gallery: options.GalleryOption = None,
@@ -39,6 +42,7 @@ def segment(
     summary: Annotated[bool, flag("--summary", "Draw four panels for every frame.")] = False,
     objects: Annotated[bool, flag("--objects", "Write and draw every frame's objects.")] = False,
     ply: Annotated[bool, flag("--ply", "Write a labelled point cloud.")] = False,
+    coco: Annotated[bool, flag("--coco", "Write a COCO data set, in OUT/coco.")] = False,
     grid: Annotated[bool, flag("--grid", "Write an occupancy map for Nav2.")] = False,
     robot_height: options.RobotHeightOption = None,
     step_height: options.StepHeightOption = None,
@@ -73,7 +77,7 @@ def segment(
     ignored = options.ignored_regions(ignore)
     links = frames_of([region, *ignored])
     reading = Reading(camera, depth_unit, color_topic, depth_topic, depth_kind, world, poses, links)
-    sources = Sources(tuple(map(Path, inputs)), reading)
+    sources = Sources(tuple(map(Path, inputs)), replace(reading, uses_poses=track), every)
     live = runs.is_live(inputs)
     if sources.is_one_frame and not live and not labels_only:
         summary = objects = True
@@ -81,15 +85,16 @@ def segment(
         "labels": True,
         "overlay": not labels_only,
         "height": not labels_only,
-        "instances": objects,
+        "instances": objects or coco,  # a finished frame's outlines are read back from it
         "objects": objects,
         "summary": summary,
         "figure": summary,
         "ply": ply,
         "grid": grid,
     }
-    if out is None and (not live or labels_only or summary or objects or ply or grid):
+    if out is None and (not live or labels_only or summary or objects or ply or grid or coco):
         out = Path("out")
+    showing_objects = as_json, track, gallery, summary, objects, ply, coco, mcap, view, rrd
     settings = Settings(
         model,
         classes,
@@ -100,21 +105,22 @@ def segment(
         camera_height,
         options.up_direction(up),
         outputs=tuple(kind for kind in wanted if wanted[kind] and out is not None),
-        objects=not labels_only or any([as_json, gallery, summary, objects, ply, mcap, view, rrd]),
+        objects=not labels_only or any(showing_objects),
         grid=given,
         within=region,
         ignore=ignored,
         tight_boxes=tight_boxes,
+        track=track,
     )
-    destination = Destination(out, overwrite, mcap, rrd, view)
-    if live and (cluster is not None or sources.reading != Reading()):
+    destination = Destination(out, overwrite, mcap, rrd, view, coco)
+    if live and (cluster is not None or reading != Reading()):
         raise InputError(
             f"{inputs[0]}: the camera states its own calibration, unit and streams, and runs "
             "here; leave out --camera, --depth-unit, --depth-kind, the topics, --world, "
             "--poses, --cluster and the FRAME: of a box."
         )
     if live:
-        status = runs.segment_live(inputs[0], settings, destination, max_frames, as_json)
+        status = runs.segment_live(inputs[0], settings, destination, max_frames, as_json, every)
     else:
         status = runs.segment_files(sources, settings, destination, max_frames, as_json, cluster)
     raise typer.Exit(status)

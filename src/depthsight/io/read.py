@@ -18,7 +18,6 @@ from depthsight.io.pictures.depth import KEYS as DEPTH_KEYS
 from depthsight.io.pictures.depth import DepthEncoding, parse_unit, to_metres
 from depthsight.io.pictures.images import read_image
 from depthsight.io.poses.placing import Posing
-from depthsight.ros.transforms import frame_name
 
 __all__ = [
     "CameraSpec",
@@ -83,8 +82,9 @@ def read_frames(
 
     Each frame gets its `pose`, where that is not lost: from a folder's own pose files, from the
     file or folder `poses`, or in `world`, a frame of a recording's transforms such as "odom".
-    Poses that do not fit the depth are refused; a folder's own are left out, with a warning.
-    `links` names further frames of the transforms, for `Frame.links`.
+    Poses that do not fit the depth are refused; a folder's own are left out, with a warning,
+    and `poses="none"` leaves them unread. `links` names further frames of the transforms, for
+    `Frame.links`.
 
     A bad frame raises `InputError`; to go on past it, use `list_frames`. So does a source that
     turns out incomplete, after its last good frame. Ordinary dropped frames give a warning.
@@ -140,17 +140,16 @@ def list_frames(
     load_calibration(camera)  # a bad one is refused once, not with every frame
     if not source.is_dir():
         check_file(source)
-    world = None if world is None else frame_name(world)
-    links = tuple(map(frame_name, [links] if isinstance(links, str) else links))
-    posing = Posing(None if poses is None else as_path(poses), world, links, uses_poses)
+    posing = Posing.from_options(poses, world, links, uses_poses)
+    world, links = posing.world, posing.links
     if recording := _recording(source):
         from depthsight.io.bags.frames import bag_frames
 
-        if poses is not None:  # the file's world is none of the transforms
+        if posing.file is not None:  # the file's world is none of the transforms
             world, links = None, tuple(name for name in links if name != posing.world_name)
         options = camera, encoding, color_topic, depth_topic, world, links
         return posing.in_recording(source, partial(bag_frames, recording, *options))
-    if poses is None and (world is not None or (links and not source.is_dir())):
+    if posing.file is None and (world is not None or (links and not source.is_dir())):
         raise posing.no_transforms(source, world or links[0])
     if color_topic or depth_topic:
         raise InputError(f"{source}: only a recording has topics; leave the topic options out.")

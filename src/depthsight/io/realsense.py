@@ -1,7 +1,7 @@
 """Frames from a live RealSense camera, through its SDK, with the depth aligned to the colour."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from depthsight.errors import InputError, MissingExtraError, needs_extra
-from depthsight.frame import Camera, Frame
+from depthsight.frame import Camera, Frame, Size
 from depthsight.geometry.registration import Lens, undistort_colour, undistort_depth
 from depthsight.io.pending import PendingFrame
 from depthsight.io.pictures.colour import to_rgb
@@ -22,10 +22,13 @@ _POLL_MS = 200
 
 
 @contextmanager
-def open_realsense(device: str = "") -> Iterator[Iterator[PendingFrame]]:
+def open_realsense(
+    device: str = "", prepare: Callable[[Size], None] = lambda _: None
+) -> Iterator[Iterator[PendingFrame]]:
     """Yield the frames of the first camera, a serial number, or a recording played in real time.
 
     The SDK keeps one waiting frame and drops the older, so each one drawn is the newest.
+    `prepare` gets the colour's size before the camera starts.
     """
     rs = _sdk()
     config = rs.config()
@@ -39,19 +42,29 @@ def open_realsense(device: str = "") -> Iterator[Iterator[PendingFrame]]:
         config.enable_stream(rs.stream.color, rs.format.rgb8)
         config.enable_stream(rs.stream.depth, rs.format.z16)
     name = f"realsense:{device}" if device else "realsense"
-    try:
+    with _starting(name):
         pipeline = rs.pipeline()
+        stream = config.resolve(rs.pipeline_wrapper(pipeline)).get_stream(rs.stream.color)
+        picture = stream.as_video_stream_profile()
+    prepare((picture.width(), picture.height()))
+    with _starting(name):
         profile = pipeline.start(config)
-    except RuntimeError as error:
-        raise InputError(
-            f"{name}: cannot be started ({error}). Plug the camera into USB 3 and close other "
-            "programs that use it, or name a recording of the RealSense SDK."
-        ) from error
     try:
         yield _frames(rs, pipeline, profile.get_device(), name)
     finally:
         with suppress(RuntimeError):  # a camera that was pulled out has stopped already
             pipeline.stop()
+
+
+@contextmanager
+def _starting(name: str) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise InputError(
+            f"{name}: cannot be started ({error}). Plug the camera into USB 3 and close other "
+            "programs that use it, or name a recording of the RealSense SDK."
+        ) from error
 
 
 def _sdk() -> Any:

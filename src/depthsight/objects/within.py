@@ -1,6 +1,8 @@
 """Which objects lie inside a box in space."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -34,7 +36,8 @@ def lie_within(
 def choose_objects(scene: Scene, within: Region | None, ignore: Sequence[Region] = ()) -> Scene:
     """The scene with only the objects whose middles lie in `within`, and in none of `ignore`.
 
-    A frame that cannot tell is refused, since no objects would read as an empty shelf.
+    Its changes are chosen alike. A frame that cannot tell is refused, since no objects would read
+    as an empty shelf.
     """
     if within is None and not ignore:
         return scene
@@ -44,11 +47,16 @@ def choose_objects(scene: Scene, within: Region | None, ignore: Sequence[Region]
             f"{frame.name}: objects have no place without depth and a calibration; give the "
             f"depth and --camera, or leave out {'--within' if within else '--ignore'}."
         )
-    positions = _positions(scene.objects)
-    kept = within.holds(positions, frame) if within else np.ones(len(positions), bool)
-    for region in ignore:
-        kept &= ~region.holds(positions, frame)
-    return scene.keeping(kept)
+
+    def are_kept(objects: Sequence[SceneObject]) -> Array:
+        positions = _positions(objects)
+        kept = within.holds(positions, frame) if within else np.ones(len(positions), bool)
+        for region in ignore:
+            kept &= ~region.holds(positions, frame)
+        return kept
+
+    changes = compress(scene.changes, are_kept([change.thing for change in scene.changes]))
+    return replace(scene.keeping(are_kept(scene.objects)), changes=tuple(changes))
 
 
 def _positions(objects: Sequence[SceneObject]) -> Array:

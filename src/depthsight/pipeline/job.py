@@ -63,6 +63,11 @@ class Job:
         return (self.folder / self.name).as_posix()
 
     @property
+    def sequence(self) -> tuple[Path, str]:
+        """The same for the frames that one camera took one after the other."""
+        return self.folder, self.pending.sequence if self.pending else ""
+
+    @property
     def open(self) -> bool:
         """It has no outcome yet."""
         return self.record is None and self.error is None and self.left_out is None

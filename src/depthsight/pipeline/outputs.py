@@ -5,8 +5,9 @@ import os
 
 import numpy as np
 
+from depthsight.frame import WORLD
 from depthsight.io.writers.label_png import encode_instances, encode_labels
-from depthsight.io.writers.ply import encode_ply, labelled_points
+from depthsight.io.writers.ply import encode_ply, in_world, labelled_points
 from depthsight.model.cache import digest
 from depthsight.pipeline.settings import Settings
 from depthsight.scene import Scene
@@ -24,6 +25,7 @@ ENDINGS = {
     "summary": "_summary.png",
     "figure": "_figure.png",
     "ply": "_cloud.ply",
+    "world_ply": "_world.ply",
     "grid_image": "_grid.pgm",
     "grid": "_grid.yaml",
 }
@@ -64,7 +66,11 @@ def encode_outputs(scene: Scene, settings: Settings) -> dict[str, bytes]:
 
         files["figure"] = encode_picture(paper_figure(scene), ".png")
     if "ply" in wanted and frame.depth is not None and frame.camera is not None:
-        files["ply"] = encode_ply(labelled_points(frame, labels, None, scene.instances), names)
+        points = labelled_points(frame, labels, None, scene.instances)
+        files["ply"] = encode_ply(points, names)
+        if frame.pose is not None:
+            axes = f"in the frame {frame.world or WORLD}"
+            files["world_ply"] = encode_ply(in_world(points, frame.pose), names, axes)
     if "grid" in wanted and scene.height is not None:
         files |= _grid(scene, settings)
     return files

@@ -1,9 +1,10 @@
 """A whole run: list, resume, compute, write."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from contextlib import ExitStack, closing
 
 from depthsight.errors import InputError
+from depthsight.model.cache import digest
 from depthsight.pipeline.cluster import on_cluster
 from depthsight.pipeline.job import Job
 from depthsight.pipeline.results import ResultFolder
@@ -32,11 +33,23 @@ def run_files(
     destination.check(sources.paths)
     if destination.mcap is not None and sources.are_several:
         raise InputError("--mcap keeps one recording's clock; give it one input at a time.")
+    if stages.settings.track and cluster is not None:
+        raise InputError(
+            "--track needs each frame's result for the next, so a cluster cannot share the work; "
+            "leave out one of the two."
+        )
     sources = sources if cluster is None else sources.absolute()
     store = _store(stages, destination)
-    jobs = _first(sources.jobs(stages.settings.identity()), limit)
+    identity = stages.settings.identity()
+
+    def listed() -> Generator[Job]:
+        jobs = _first(sources.jobs(identity), limit)
+        return _chained(jobs) if stages.settings.track else jobs
+
+    jobs = listed()
     if store is not None:
-        jobs = _resumed(jobs, store, keep_apart=not sources.is_one_frame)
+        sequences = _finished(listed(), store) if stages.settings.track else None
+        jobs = _resumed(jobs, store, sequences, keep_apart=not sources.is_one_frame)
     with ExitStack() as stack:
         write = _writer(store, destination, stack, stages.settings)
         computed = stack.enter_context(closing(compute(jobs, stages, cluster, say)))
@@ -78,7 +91,7 @@ def _store(stages: Stages, destination: Destination) -> ResultFolder | None:
     return ResultFolder(destination.out, stages.settings, overwrite=destination.overwrite)
 
 
-def _first(jobs: Iterable[Job], limit: int | None) -> Iterator[Job]:
+def _first(jobs: Iterable[Job], limit: int | None) -> Generator[Job]:
     """Up to the `limit`th frame; what is left out does not count."""
     frames = 0
     for job in jobs:
@@ -87,12 +100,41 @@ def _first(jobs: Iterable[Job], limit: int | None) -> Iterator[Job]:
             return
 
 
-def _resumed(jobs: Iterable[Job], store: ResultFolder, *, keep_apart: bool) -> Iterator[Job]:
+def _chained(jobs: Iterable[Job]) -> Generator[Job]:
+    """A tracked frame's scene depends on the frames before it, and so does its key."""
+    before = None
+    for job in jobs:
+        if job.pending is not None:
+            job.key = digest(job.key, before and before.sequence == job.sequence and before.key)
+            before = job
+        yield job
+
+
+def _finished(jobs: Generator[Job], store: ResultFolder) -> set[object]:
+    """The sequences, from the first on, of which an earlier run has left every frame.
+
+    A tracker cannot begin in the middle, so any other sequence is computed anew.
+    """
+    finished: set[object] = set()
+    with closing(jobs):
+        for job in (job for job in jobs if job.pending is not None):
+            store.resume(job)
+            if not job.resumed:
+                return finished - {job.sequence}
+            finished.add(job.sequence)
+    return finished
+
+
+def _resumed(
+    jobs: Iterable[Job], store: ResultFolder, sequences: set[object] | None, *, keep_apart: bool
+) -> Generator[Job]:
+    """With an earlier run's results, for all sequences or for the given ones."""
     for job in jobs:
         if job.pending is not None:
             if keep_apart:
                 store.check_apart(job.pending.files)
-            store.resume(job)
+            if sequences is None or job.sequence in sequences:
+                store.resume(job)
         yield job
 
 

@@ -30,6 +30,7 @@ class Settings:
         grid: the arguments of `occupancy_grid` that were given, with their values.
         within: where the objects that are kept lie.
         ignore: where the robot's own body is, which is no object and no obstacle.
+        track: whether a sequence's frames go through one tracker.
         tight_boxes: whether to fit, report and draw the boxes that are turned freely.
     """
 
@@ -47,6 +48,7 @@ class Settings:
     within: Region | None = None
     ignore: tuple[Region, ...] = ()
     tight_boxes: bool = False
+    track: bool = False
 
     def check(self) -> None:
         """Refuse what would fail for every frame."""
@@ -81,6 +83,14 @@ class Settings:
 
         return ViewDatabase(self.gallery, create=False).path
 
+    def object_names(self) -> list[str]:
+        """Every name that an object may be given, without loading a network."""
+        if self.gallery is None:
+            return []
+        from depthsight.naming.database import ViewDatabase
+
+        return list(ViewDatabase(self.gallery, create=False).counts())
+
     def absolute(self) -> "Settings":
         """The same settings for a process that has another working folder."""
         folder = find_model(self.model)
@@ -103,7 +113,15 @@ class Settings:
         if backbone is not None and Backbone.named_folder(self.backbone):
             weights = file_state(backbone.locate(self.backbone))
         gallery = (file := self.gallery_file()) and file_state(file)
-        options = self.classes, self.device, self.camera_height, self.up, self.within, self.ignore
+        options = (
+            self.classes,
+            self.device,
+            self.camera_height,
+            self.up,
+            self.within,
+            self.ignore,
+            self.track,
+        )
         return digest(self.model_identity(), weights, gallery, options)
 
     def outputs_identity(self) -> str:

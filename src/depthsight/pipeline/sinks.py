@@ -1,4 +1,4 @@
-"""Outputs that take every frame of a run in turn: a ROS 2 recording and the viewer."""
+"""Outputs that take every frame of a run in turn: a data set, a ROS 2 recording and the viewer."""
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -29,6 +29,7 @@ class Destination:
         out: the folder of each frame's files, or None for no such files.
         overwrite: compute finished frames again, and replace `mcap` and `rrd`.
         view: open a Rerun window.
+        coco: write a COCO data set under `out`.
     """
 
     out: Path | None = None
@@ -36,9 +37,16 @@ class Destination:
     mcap: Path | None = None
     rrd: Path | None = None
     view: bool = False
+    coco: bool = False
+
+    @property
+    def coco_folder(self) -> Path | None:
+        return self.out / "coco" if self.out and self.coco else None
 
     def check(self, inputs: Sequence[Path]) -> None:
         """Refuse to replace an input, or any other file unasked."""
+        if self.coco_folder is not None:
+            refuse_input(self.coco_folder / "images", inputs, "--out")
         for path, suffix in ((self.mcap, "mcap"), (self.rrd, "rrd")):
             if path is None:
                 continue
@@ -52,6 +60,13 @@ class Destination:
         """The sinks that were asked for; `stack` closes them."""
         sinks: list[Sink] = []
         names, tight = settings.class_names(), settings.tight_boxes
+        if self.coco_folder is not None:
+            from depthsight.io.writers.coco import open_coco
+
+            coco = open_coco(
+                self.coco_folder, names=settings.object_names(), overwrite=self.overwrite
+            )
+            sinks.append(stack.enter_context(coco))
         if self.mcap is not None:
             from depthsight.io.writers.mcap import open_mcap
 

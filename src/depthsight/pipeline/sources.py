@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, replace
+from itertools import count
 from pathlib import Path
 
 from depthsight.errors import InputError
@@ -35,10 +36,15 @@ class Reading:
 
 @dataclass(frozen=True)
 class Sources:
-    """A colour and a depth file, or any number of folders, recordings and clouds."""
+    """A colour and a depth file, or any number of folders, recordings and clouds.
+
+    Attributes:
+        every: take only each source's first frame, and then every so many.
+    """
 
     paths: tuple[Path, ...]
     reading: Reading = field(default_factory=Reading)
+    every: int = 1
 
     @property
     def is_pair(self) -> bool:
@@ -71,13 +77,13 @@ class Sources:
                 )
         if self.is_one_frame and (self.reading.color_topic or self.reading.depth_topic):
             raise InputError(f"{self.paths[0]}: has no topics; leave out the topic options.")
-        if self.are_several and self.reading.poses:
+        if self.are_several and self._posing.file:
             raise InputError(
                 f"{self.reading.poses}: holds one input's poses; give the inputs one at a time, or "
                 "put each folder's poses into it."
             )
         named = self.reading.world or next(iter(self.reading.links), None)
-        if self.is_pair and named and not self.reading.poses:
+        if self.is_pair and named and not self._posing.file:
             raise self._posing.no_transforms(self.paths[0], named)
 
     def absolute(self) -> "Sources":
@@ -86,17 +92,18 @@ class Sources:
         if camera is not None and Path(camera).exists():
             camera = str(Path(camera).absolute())
         paths = tuple(path.absolute() for path in self.paths)
-        return Sources(paths, replace(self.reading, camera=camera))
+        return replace(self, paths=paths, reading=replace(self.reading, camera=camera))
 
     def jobs(self, identity: str) -> Iterator[Job]:
         """A job for each frame, and a failed one for a source that cannot be listed to its end."""
         for path, folder in self._folders():
             failure = Job(path.name)
             with failure.attempt():
+                numbers = count()
                 for listed in self._frames(path):
                     if isinstance(listed, LeftOut):
                         yield Job(path.name, left_out=listed)
-                    else:
+                    elif next(numbers) % self.every == 0:
                         yield self._job(listed, folder, identity)
             if failure.error is not None:
                 yield failure
@@ -110,7 +117,7 @@ class Sources:
 
     @property
     def _posing(self) -> Posing:
-        return Posing(self.reading.poses, self.reading.world, self.reading.links)
+        return Posing.from_options(self.reading.poses, self.reading.world, self.reading.links)
 
     def _job(self, pending: PendingFrame, folder: Path, identity: str) -> Job:
         job = Job(pending.name, folder, pending)

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from depthsight.errors import InputError
-from depthsight.frame import Frame
+from depthsight.frame import Camera, Frame, Size
 from depthsight.io.writers.record import describe, measurements
 from depthsight.model.loading import load
 from depthsight.model.model import Model, MountWarning, describe_contradiction
@@ -25,6 +25,7 @@ from depthsight.scene import Scene
 from depthsight.threads import batches, threaded
 
 if TYPE_CHECKING:
+    from depthsight.mapping.tracking.tracker import Tracker
     from depthsight.naming.gallery import Gallery
 
 _MOST_THREADS = 16
@@ -47,6 +48,8 @@ class Stages:
     ) -> None:
         warnings.simplefilter("ignore", MountWarning)  # the record has it as a note
         self.settings, self.extract = settings, extract
+        self._sequence: object = None
+        self._tracker: Tracker | None = None
         if model is not None:
             self.model = model
 
@@ -62,7 +65,9 @@ class Stages:
     @property
     def batch(self) -> int:
         """Frames to segment at once. A CPU takes one, which is known without loading the model."""
-        return 1 if self.settings.device == "cpu" else self.model.engine.batch
+        return (
+            1 if self.settings.device == "cpu" or self.settings.track else self.model.engine.batch
+        )
 
     @cached_property
     def gallery(self) -> "Gallery | None":
@@ -73,9 +78,11 @@ class Stages:
 
         return Gallery(s.gallery, create=False, threads=s.threads, backbone=s.backbone)
 
-    def warm_up(self) -> None:
+    def warm_up(self, size: Size) -> None:
         """Load and compile now, so that a live camera's first frame does not wait for it."""
-        self.finish(Job("blank", frame=Frame(np.zeros((480, 640, 3), np.uint8))))
+        rgb, depth = np.zeros((size[1], size[0], 3), np.uint8), np.ones(size[::-1])
+        self.finish(Job("blank", frame=Frame(rgb, depth, Camera.usual(size))))
+        self._sequence = None
 
     def read(self, job: Job) -> Job:
         """Decode the input. Safe on any thread."""
@@ -100,7 +107,8 @@ class Stages:
                     job.scene = scene
         for job, frame in todo:
             with job.attempt():
-                job.scene = job.scene or model.segment(frame, camera_height=height, up=up)
+                segmenter = self._tracker_of(job) if self.settings.track else model
+                job.scene = job.scene or segmenter.segment(frame, camera_height=height, up=up)
                 if gallery is not None:
                     scene = self._chosen(job.scene)
                     job.scene = scene.with_objects(gallery.name_objects(scene))
@@ -116,11 +124,21 @@ class Stages:
                 job.value = self.extract(job.scene) if self.extract else None
                 job.files = encode_outputs(job.scene, s)
                 job.exact = measurements(job.scene, tight)
-                job.record = describe(job.scene, objects=s.objects, named=named, tight=tight)
+                job.record = describe(
+                    job.scene, objects=s.objects, named=named, tight=tight, tracked=s.track
+                )
                 job.record["frame"] = job.title
                 if job.scene.floor.contradiction is not None:
                     job.record["notes"].append(describe_contradiction(job.scene.floor))
         return job
+
+    def _tracker_of(self, job: Job) -> "Tracker":
+        """Each sequence has a new one, so that its ids do not depend on what ran before."""
+        from depthsight.mapping.tracking.tracker import Tracker
+
+        if self._tracker is None or self._sequence != job.sequence:
+            self._tracker, self._sequence = Tracker(self.model), job.sequence
+        return self._tracker
 
     def _chosen(self, scene: Scene) -> Scene:
         """The scene with the objects that were asked for."""

@@ -15,6 +15,7 @@ from depthsight.io.pictures.depth import DEPTH_WORD
 SURELY_CALIBRATION = re.compile(r"intrinsic|calib|camera_?info|^(cam_)?k$", re.IGNORECASE)
 _MAYBE_CALIBRATION = re.compile(r"cam|info|meta|^scene\d", re.IGNORECASE)
 _NO_CALIBRATION = re.compile(r"extrinsic|pose|traj|\.depthsight$", re.IGNORECASE)
+_FRAME_NAME = re.compile(r".*\d\.json")  # as in cameras/traj1-000001.json
 _MOST_CALIBRATIONS = 16  # files to try; more than that are one a frame
 
 
@@ -59,7 +60,8 @@ def _candidates(folder: Path) -> Iterator[Path]:
         for path in (parent / name for name in listing(parent, SUFFIXES)[0]):
             likely = SURELY_CALIBRATION.search(path.stem) or _MAYBE_CALIBRATION.search(path.stem)
             likely_anyway = parent != folder or path.suffix.lower() in (".yaml", ".yml", ".json")
-            if (likely or likely_anyway) and not _NO_CALIBRATION.search(path.stem):
+            is_frames = parent != folder and _FRAME_NAME.fullmatch(path.name)
+            if is_frames or ((likely or likely_anyway) and not _NO_CALIBRATION.search(path.stem)):
                 yield path
 
 

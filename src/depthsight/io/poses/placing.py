@@ -9,10 +9,15 @@ from pathlib import Path
 from depthsight.errors import InputError
 from depthsight.frame import WORLD, Array
 from depthsight.geometry.poses import PoseCheck
+from depthsight.io.limits import as_path
 from depthsight.io.pending import Listed, PendingFrame, Place
 from depthsight.io.poses.formats import load_poses
 from depthsight.io.poses.matching import Trajectory, poses_in_files, poses_in_list
 from depthsight.io.poses.search import files_in, frame_pose_files, pose_lists
+from depthsight.ros.transforms import frame_name
+
+NO_POSES = "none"
+"""In the place of a file, it leaves a folder's own poses unread."""
 
 _MOST_DECODED = 64  # frames that the check may read before the first one is given out
 _LONGEST_STRIDE = 16  # frames between two that it reads, while the view does not change
@@ -27,13 +32,31 @@ class Posing:
         file: of the poses, or their folder; None for the source's own.
         world: a frame of a recording's transforms, or the name of the pose files' world.
         links: other frames of a recording's transforms.
+        wanted: false for no poses at all.
         required: a folder's own poses are refused if they cannot be used, and not just left out.
     """
 
     file: Path | None = None
     world: str | None = None
     links: tuple[str, ...] = ()
+    wanted: bool = True
     required: bool = False
+
+    @classmethod
+    def from_options(
+        cls,
+        poses: str | Path | None,
+        world: str | None,
+        links: Sequence[str],
+        required: bool = False,
+    ) -> "Posing":
+        """From the options of `list_frames`."""
+        names = tuple(map(frame_name, [links] if isinstance(links, str) else links))
+        if world is not None and not (world := frame_name(world.strip())):
+            raise InputError("--world is empty; give a frame of the recording, such as odom.")
+        if str(poses) == NO_POSES:
+            return cls(None, world, names, wanted=False)
+        return cls(None if poses is None else as_path(poses), world, names, required=required)
 
     @property
     def world_name(self) -> str:
@@ -43,8 +66,8 @@ class Posing:
         """A folder's frames with the poses that it holds itself, if any."""
         if self.file is not None:
             return listed
-        files = frame_pose_files(folder)
-        lists = [] if files else pose_lists(folder)
+        files = frame_pose_files(folder) if self.wanted else []
+        lists = pose_lists(folder) if self.wanted and not files else []
         if not files and not lists:
             if self.links:
                 raise self.no_transforms(folder, self.links[0])
@@ -53,8 +76,12 @@ class Posing:
         try:
             return self._placed(folder, listed, files, lists)
         except InputError as error:
-            if self.required or self.links:
+            if self.links:
                 raise
+            if self.required:
+                raise InputError(
+                    f"{error} To do without poses, give --poses {NO_POSES}."
+                ) from error
             place = Place(refusal=str(error))
             return [x.placed(place) if isinstance(x, PendingFrame) else x for x in listed]
 
@@ -87,9 +114,11 @@ class Posing:
 
     def no_transforms(self, source: Path, name: str) -> InputError:
         """The refusal of a coordinate frame that only a recording could have."""
+        world = self.world_name if self.file else WORLD
+        remedy = f"give the box without {name}:" if name in self.links else "leave out --world"
         return InputError(
-            f"{source}: only a recording has transforms, so it has no {name!r}. Poses from files "
-            f"(--poses) are in the frame {self.world_name if self.file else WORLD!r}."
+            f"{source}: only a recording has transforms, so it has no {name!r}; {remedy}. The "
+            f"frame of poses from files is {world!r}."
         )
 
     def _on(self, trajectory: Trajectory, listed: Iterable[Listed]) -> Iterator[Listed]:

@@ -9,11 +9,14 @@ from typing import Any, TypedDict, cast
 import cv2
 import numpy as np
 
-from depthsight.frame import Array, Frame
+from depthsight.frame import WORLD, Array, Frame
 from depthsight.geometry.boxes import OrientedBox
+from depthsight.geometry.motions import moved
+from depthsight.ros.poses import box_of
 from depthsight.scene import Floor, ObjectFinder, Scene, SceneObject
 
 _DECIMALS = 4
+_POSE_DECIMALS = 6  # so that a pose moves a far point no more than the other figures are rounded
 
 
 class DepthRecord(TypedDict):
@@ -34,9 +37,27 @@ class BoxRecord(TypedDict):
     size: list[float]
 
 
+class PlaceRecord(TypedDict):
+    """An object in the world: its upright box's middle and axes, and its tight box."""
+
+    position: list[float]
+    axes: list[list[float]] | None
+    tight_box: BoxRecord | None
+
+
+class WorldRecord(TypedDict):
+    """The camera and the floor in the world. `floor_level` is along `up`, from the origin."""
+
+    frame: str
+    pose: list[list[float]] | None
+    up: list[float] | None
+    floor_level: float | None
+
+
 ObjectRecord = TypedDict(
     "ObjectRecord",
     {
+        "id": int | None,
         "label": int,
         "class": str,
         "name": str | None,
@@ -51,8 +72,14 @@ ObjectRecord = TypedDict(
         "height_above_support": float | None,
         "is_support": bool,
         "tight_box": BoxRecord | None,
+        "world": PlaceRecord | None,
     },
 )
+
+
+class ChangeRecord(TypedDict):
+    kind: str
+    object: ObjectRecord
 
 
 class Measurements(TypedDict):
@@ -71,8 +98,10 @@ class FrameRecord(TypedDict):
     camera: dict[str, float] | None
     depth: DepthRecord
     floor: FloorRecord
+    world: WorldRecord | None
     classes: dict[str, float]
     objects: list[ObjectRecord] | None
+    changes: list[ChangeRecord] | None
     counts: dict[str, int] | None
     unknown_objects: int | None
     notes: list[str]
@@ -80,15 +109,24 @@ class FrameRecord(TypedDict):
 
 
 def describe(
-    scene: Scene, *, objects: bool = True, named: bool = False, tight: bool = False
+    scene: Scene,
+    *,
+    objects: bool = True,
+    named: bool = False,
+    tight: bool = False,
+    tracked: bool = False,
 ) -> FrameRecord:
-    """`objects` says that they were looked for, and `named` that a gallery named them.
+    """`objects` says that they were looked for, and `named` that they were given names.
 
-    `tight` adds their tight boxes, which take longer than all the rest.
+    `tight` adds their tight boxes, which take longer than all the rest, and `tracked` what was put
+    and taken.
     """
     frame, depth, exact = scene.frame, _depth(scene.frame.depth), measurements(scene, tight)
     names = Counter(thing.name for thing in scene.objects if not thing.is_support)
     unknown = names.pop(None, 0)
+    changes = [
+        ChangeRecord(kind=x.kind, object=_object(x.thing, scene, False)) for x in scene.changes
+    ]
     return {
         "frame": frame.name,
         "timestamp": frame.timestamp,
@@ -96,11 +134,13 @@ def describe(
         "camera": None if frame.camera is None else asdict(frame.camera),
         "depth": _rounded(depth),
         "floor": _rounded(exact["floor"]),
+        "world": _rounded(_world(scene), _POSE_DECIMALS),
         "classes": _shares(scene),
         "objects": _rounded(exact["objects"]) if objects else None,
+        "changes": _rounded(changes) if tracked else None,
         "counts": {str(name): count for name, count in names.most_common()} if named else None,
         "unknown_objects": unknown if named else None,
-        "notes": _notes(scene, has_depth=depth["median_m"] is not None),
+        "notes": _notes(scene, has_depth=depth["median_m"] is not None) + _pose_notes(frame),
         "files": {},
     }
 
@@ -127,7 +167,7 @@ def restore(
     objects = []
     for number, thing in enumerate(stored["objects"], 1):
         fields: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in thing.items()}
-        del fields["class"]
+        del fields["class"], fields["world"]
         x0, y0, x1, y1 = thing["box"]
         box, mask = fields.pop("tight_box"), instances[y0:y1, x0:x1] == number
         objects.append(SceneObject(**fields, box_mask=mask, frame_shape=labels.shape))
@@ -164,10 +204,18 @@ def _shares(scene: Scene) -> dict[str, float]:
 
 
 def _object(thing: SceneObject, scene: Scene, tight: bool) -> ObjectRecord:
-    box: BoxRecord | None = None
-    if tight and (x := thing.tight_box):
-        box = {"centre": x.centre.tolist(), "axes": x.axes.tolist(), "size": x.size.tolist()}
+    box, pose = thing.tight_box if tight else None, scene.frame.pose
+    place: PlaceRecord | None = None
+    if pose is not None and thing.position is not None:
+        upright = _box(box_of(thing), pose)
+        position = moved(np.array(thing.position), pose).tolist()
+        place = {
+            "position": position,
+            "axes": upright and upright["axes"],
+            "tight_box": _box(box, pose),
+        }
     return {
+        "id": thing.id,
         "label": int(thing.label),
         "class": scene.class_names[thing.label],
         "name": thing.name,
@@ -181,8 +229,44 @@ def _object(thing: SceneObject, scene: Scene, tight: bool) -> ObjectRecord:
         "rests_on": thing.rests_on,
         "height_above_support": _number(thing.height_above_support),
         "is_support": bool(thing.is_support),
-        "tight_box": box,
+        "tight_box": _box(box),
+        "world": place,
     }
+
+
+def _box(box: OrientedBox | None, pose: Array | None = None) -> BoxRecord | None:
+    if box is None:
+        return None
+    centre = box.centre if pose is None else moved(box.centre, pose)
+    axes = box.axes if pose is None else box.axes @ pose[:3, :3].T
+    return {"centre": centre.tolist(), "axes": axes.tolist(), "size": box.size.tolist()}
+
+
+def _world(scene: Scene) -> WorldRecord | None:
+    frame, floor = scene.frame, scene.floor
+    if frame.pose is None:
+        return (
+            WorldRecord(frame=frame.world, pose=None, up=None, floor_level=None)
+            if frame.world
+            else None
+        )
+    up = None if floor.up is None else frame.pose[:3, :3] @ floor.up
+    level = None
+    if up is not None and floor.camera_height is not None:
+        level = float(up @ frame.pose[:3, 3] - floor.camera_height)
+    return {
+        "frame": frame.world or WORLD,
+        "pose": frame.pose.tolist(),
+        "up": _vector(up),
+        "floor_level": level,
+    }
+
+
+def _pose_notes(frame: Frame) -> list[str]:
+    if frame.pose_refusal is not None:
+        return [f"The folder's poses are not used. {frame.pose_refusal}"]
+    is_lost = frame.pose is None and frame.world is not None
+    return ["The pose is lost: nothing is placed in the world's frame."] if is_lost else []
 
 
 def _notes(scene: Scene, *, has_depth: bool) -> list[str]:
@@ -213,11 +297,11 @@ def _vector(values: Iterable[float] | None) -> list[float] | None:
     return None if values is None else list(map(float, values))
 
 
-def _rounded(value: Any) -> Any:
+def _rounded(value: Any, decimals: int = _DECIMALS) -> Any:
     if isinstance(value, dict):
-        return {key: _rounded(item) for key, item in value.items()}
+        return {key: _rounded(item, decimals) for key, item in value.items()}
     if isinstance(value, list):
-        return list(map(_rounded, value))
+        return [_rounded(item, decimals) for item in value]
     if isinstance(value, float):
-        return round(value, _DECIMALS) + 0.0 if math.isfinite(value) else None  # never -0.0
+        return round(value, decimals) + 0.0 if math.isfinite(value) else None  # never -0.0
     return value
