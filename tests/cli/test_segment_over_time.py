@@ -127,6 +127,12 @@ def test_a_recording_takes_poses_from_its_transforms_or_from_a_file(segment, mod
     assert (run.status, run.computed) == (2, []) and "one clock" in run.stderr
 
 
+def test_a_tracker_takes_a_recordings_usual_world(segment, model):
+    options = write_bag(), *QUICK, "--track", "--max-frames", 1
+    assert segment(*options).records[0]["world"]["frame"] == "odom"
+    assert segment(*options, "--poses", "none").records[0]["world"] is None
+
+
 def test_a_recordings_wrong_transforms_are_refused_before_any_frame(segment, model):
     run = segment(write_bag(POSES * (1, -1, -1, 1)), *QUICK, "--world", "odom")
     assert (run.status, run.computed) == (2, []) and "OpenGL" in run.stderr

@@ -41,7 +41,7 @@ class Report:
         """Run the jobs to their end. A run that is cut short still says how far it came."""
         prints_lines = (self.as_json or self.each_frame) and sys.stdout.isatty()
         try:
-            with _counter(shown=not (self.in_full or prints_lines)) as advance:
+            with counter(shown=not (self.in_full or prints_lines)) as advance:
                 for job in jobs:
                     self._add(job)
                     advance()
@@ -107,7 +107,7 @@ class Report:
 
 
 @contextmanager
-def _counter(*, shown: bool) -> Iterator[Callable[[], None]]:
+def counter(*, shown: bool) -> Iterator[Callable[[], None]]:
     """A count of frames on a terminal. A recording's length is not known until its end."""
     if not (shown and sys.stderr.isatty()):
         yield lambda: None

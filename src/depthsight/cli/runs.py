@@ -74,7 +74,7 @@ def segment_live(
     settings.check()
     destination.check([Path(device)] if device else [])
     stages = Stages(settings)
-    with open_realsense(device, stages.warm_up) as frames, _stop_request() as stop:
+    with open_realsense(device, stages.warm_up) as frames, stop_request() as stop:
         report = Report(destination.out, as_json=as_json, each_frame=True)
         running = takewhile(lambda _: not stop.is_set(), frames)
         wanted = islice(running, 0, limit and (limit - 1) * every + 1, every)
@@ -92,7 +92,7 @@ def _finish(report: Report, destination: Destination) -> int:
 
 
 @contextmanager
-def _stop_request() -> Iterator[threading.Event]:
+def stop_request() -> Iterator[threading.Event]:
     """Ctrl-C and SIGTERM set an event, so that a run ends between frames with its files whole."""
     stop = threading.Event()
     before = {s: signal.signal(s, lambda *_: stop.set()) for s in (signal.SIGINT, signal.SIGTERM)}

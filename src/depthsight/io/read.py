@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -134,7 +135,8 @@ def list_frames(
 ) -> Iterator[Listed]:
     """The frames of `read_frames`, not decoded yet, and among them what is left out.
 
-    With `uses_poses`, a folder's own poses that cannot be used are refused, as given ones are.
+    With `uses_poses`, a folder's own poses that cannot be used are refused, as given ones are,
+    and a recording's `world` is by default its `map` or else its `odom`.
     """
     source, encoding = as_path(path), DepthEncoding.parse(depth_unit, depth_kind)
     load_calibration(camera)  # a bad one is refused once, not with every frame
@@ -143,10 +145,13 @@ def list_frames(
     posing = Posing.from_options(poses, world, links, uses_poses)
     world, links = posing.world, posing.links
     if recording := _recording(source):
-        from depthsight.io.bags.frames import bag_frames
+        from depthsight.io.bags.frames import bag_frames, usual_world
 
         if posing.file is not None:  # the file's world is none of the transforms
             world, links = None, tuple(name for name in links if name != posing.world_name)
+        elif world is None and posing.required:
+            world = usual_world(recording, color_topic, depth_topic)
+            posing = replace(posing, world=world)
         options = camera, encoding, color_topic, depth_topic, world, links
         return posing.in_recording(source, partial(bag_frames, recording, *options))
     if posing.file is None and (world is not None or (links and not source.is_dir())):

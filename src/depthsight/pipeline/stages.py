@@ -102,13 +102,16 @@ class Stages:
         if len(todo) > 1:
             # A refusal that stops the batch is raised again below, by the frame that caused it.
             with suppress(InputError):
-                scenes = model.segment_many([f for _, f in todo], camera_height=height, up=up)
+                frames = [frame for _, frame in todo]
+                scenes = model.segment_many(frames, camera_height=height, up=up, copy=False)
                 for (job, _), scene in zip(todo, scenes, strict=True):
                     job.scene = scene
         for job, frame in todo:
             with job.attempt():
-                segmenter = self._tracker_of(job) if self.settings.track else model
-                job.scene = job.scene or segmenter.segment(frame, camera_height=height, up=up)
+                if self.settings.track:
+                    job.scene = self._tracker_of(job).segment(frame, camera_height=height, up=up)
+                elif job.scene is None:
+                    job.scene = model.segment(frame, camera_height=height, up=up, copy=False)
                 if gallery is not None:
                     scene = self._chosen(job.scene)
                     job.scene = scene.with_objects(gallery.name_objects(scene))

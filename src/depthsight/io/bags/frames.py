@@ -148,6 +148,13 @@ def bag_frames(
             yield LeftOut(str(log).removesuffix("-wal"), 0, reason, is_fault=True)
 
 
+def usual_world(path: Path, colour_topic: str | None, depth_topic: str | None) -> str | None:
+    """The recording's `map` or `odom`, if its transforms join the camera to one."""
+    with open_bag(path) as bag:
+        colour, _ = choose_streams(bag, colour_topic, depth_topic)
+        return RecordedTransforms(bag, colour).usual_world()
+
+
 def _white(bag: Bag, colour: Stream) -> int | None:
     """One level for the whole recording, which may start in the dark."""
     levels = []

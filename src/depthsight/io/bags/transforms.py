@@ -13,6 +13,8 @@ from depthsight.ros.transforms import LONGEST_GAP_NS, TransformTree, frame_name
 _READ_AHEAD_NS = LONGEST_GAP_NS + 500 * 10**6  # the next sample, and its delay
 _START = 500  # messages; old drivers repeat fixed transforms on /tf, so its start has them all
 _LISTED_FRAMES = 30
+_WORLDS = ("map", "odom", "world")  # REP 105's frames that stand still, the drift-free one first
+_SEARCHED = 10_000  # messages, or minutes of a robot, within which its SLAM has started
 
 
 class RecordedTransforms(ExitStack):
@@ -59,6 +61,12 @@ class RecordedTransforms(ExitStack):
             f"{self._bag.path}: no transforms join the camera's frame {self._camera.frame_id!r} "
             f"to {frame_name(world)!r}; {remedy}."
         )
+
+    def usual_world(self) -> str | None:
+        """The frame to take poses in when none is named, if the camera is joined to one."""
+        *_, tree = islice(self._growing(), _SEARCHED)
+        frames = tree.connected(self._camera.frame_id)
+        return next((x for name in _WORLDS for x in frames if x.rpartition("/")[2] == name), None)
 
     def _static_tree(self) -> TransformTree:
         tree = TransformTree()
