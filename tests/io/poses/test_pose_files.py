@@ -46,6 +46,12 @@ FORMATS = {
         "poses.csv": "#t [ns], q_RS_w [], q_RS_x [], q_RS_y [], q_RS_z [], p_x [m], p_y, p_z\n"
         + lines(np.c_[NUMBERS, np.roll(ROWS[:, 3:], 1, 1), ROWS[:, :3]], ",")
     },
+    "rostopic": {
+        "odometry.csv": "%time,,field.header.frame_id,"
+        + ",".join(f"field.pose.position.{axis}" for axis in "xyz")
+        + "".join(f",field.pose.orientation.{axis}" for axis in "xyzw")
+        + "".join(f"\n{START + n}000000000,,odom,{lines([ROWS[n]], ',')}" for n in NUMBERS)
+    },
     "Stray Scanner": {
         "odometry.csv": "timestamp, frame, x, y, z, qx, qy, qz, qw, fx, distortion_center_x\n"
         + lines(np.c_[70 + NUMBERS / 60, NUMBERS, ROWS, NUMBERS], ", ").replace("\n", ", \n")
@@ -149,7 +155,8 @@ def test_a_trajectory_is_interpolated_but_not_across_a_gap(unit, timed, save):
     [
         (lines(POSES[:4]), "4 poses for 6 frames"),
         (lines(POSES)[:-30], r"line 6 has \d+ numbers"),
-        (lines(POSES) + "the end", "line 7 is 'the end'"),
+        (lines(POSES) + "the end", "line 7 .*'the end'"),
+        ("n/a" + lines(np.c_[NUMBERS, ROWS])[9:], "line 1 .*n/a"),
         (lines(POSES * (2, 2, 2, 1)), "line 1 is not a rigid motion"),
         (lines(np.c_[NUMBERS, ROWS[:, 3:], ROWS[:, :3]]), "quaternion of line 1"),
         (lines(ROWS[:, :6]), "6 numbers"),

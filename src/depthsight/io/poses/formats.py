@@ -1,7 +1,6 @@
 """The poses in a file, as world_from_camera in the optical frame's axes."""
 
 import json
-import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,9 +19,6 @@ PHONE_POSE = "cameraPoseARFrame"
 _LAST_ROW = (0, 0, 0, 1)
 _UNIT_LENGTH = 0.02  # a quaternion that is further from length 1 is none
 _PLAIN_WIDTHS = (7, 12, 16)  # a quaternion with its position, or a matrix; one more is a stamp
-_ROTATION_COLUMN = re.compile(r"(?:q|quat|rot|ori|.*[._ ](?:q|quat|rot|ori)).*([xyzw])")
-_POSITION_COLUMN = re.compile(r"(?:.*[._ ]|t|p|pos|position|trans|translation)?([xyz])")
-_STAMP_COLUMNS = (".*stamp.*", "t|.*time.*|sec.*")  # `rostopic echo -p` has both; the first counts
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,14 +28,14 @@ class PoseList:
     Attributes:
         poses: (N, 4, 4), all NaN where the pose is lost.
         stamps: (N,) the column before the poses: times in any unit, or the frames' numbers.
-        numbers: (N,) the frames' numbers, if a column is named so.
+        is_numbered: the file says that the stamps are the frames' numbers.
         names: of each pose's picture.
     """
 
     path: Path
     poses: Array
     stamps: Array | None = None
-    numbers: Array | None = None
+    is_numbered: bool = False
     names: list[str] | None = None
 
 
@@ -69,7 +65,7 @@ def _from_array(path: Path, values: Array) -> PoseList:
     if values.shape[-2:] in ((3, 4), (4, 4)):
         values = values.reshape(-1, values.shape[-2] * 4)
     rows = values.reshape(len(values), -1).tolist()
-    return _from_table(path, Table(rows, [*range(1, len(rows) + 1)], []))
+    return _from_table(path, Table(rows, [*range(1, len(rows) + 1)]))
 
 
 def _from_table(path: Path, table: Table) -> PoseList:
@@ -85,9 +81,6 @@ def _from_table(path: Path, table: Table) -> PoseList:
     if width == 4:
         height = _matrix_height(path, values)
         return PoseList(path, _matrices(path, values.reshape(-1, 4 * height), lines[::height]))
-    for names in reversed(table.headings):
-        if named := _by_headings(path, names, values, lines):
-            return named
     stamps = None
     if width == 9:  # RTAB-Map adds an id to TUM's columns
         values, width = values[:, :8], 8
@@ -96,7 +89,7 @@ def _from_table(path: Path, table: Table) -> PoseList:
     elif width not in _PLAIN_WIDTHS:
         raise refusal(path, f"its lines have {width} numbers")
     build = _motions if values.shape[1] == 7 else _matrices
-    return PoseList(path, build(path, values, lines), stamps)
+    return PoseList(path, build(path, values, lines), stamps, table.is_numbered)
 
 
 def _matrix_height(path: Path, rows: Array) -> int:
@@ -106,32 +99,6 @@ def _matrix_height(path: Path, rows: Array) -> int:
     if len(rows) % 3 or (rows == _LAST_ROW).all(1).any():
         raise refusal(path, f"{len(rows)} lines of four numbers are no whole 4x4 matrices")
     return 3
-
-
-def _by_headings(path: Path, names: list[str], values: Array, lines: list[int]) -> PoseList | None:
-    """The poses of a table whose columns are named, in whatever order they stand."""
-    rotation, position = dict[str, int](), dict[str, int]()
-    for column, name in enumerate(names):
-        if found := _ROTATION_COLUMN.fullmatch(name):
-            rotation.setdefault(found[1], column)
-        elif found := _POSITION_COLUMN.fullmatch(name):
-            position.setdefault(found[1], column)
-    if len(rotation) < 4 or len(position) < 3:
-        return None
-    columns = [*map(position.__getitem__, "xyz"), *map(rotation.__getitem__, "xyzw")]
-    if max(columns) >= values.shape[1]:
-        return None  # a sentence that mentions the columns
-
-    def first(*patterns: str) -> Array | None:
-        known = list(enumerate(names[: values.shape[1]]))
-        found = (i for pattern in patterns for i, name in known if re.fullmatch(pattern, name))
-        return next((values[:, column] for column in found), None)
-
-    poses = _motions(path, values[:, columns], lines)
-    stamps, numbers = first(*_STAMP_COLUMNS), first(r"frame([_ ]?(id|index|number))?")
-    if stamps is None and min(columns) == 1:
-        stamps = values[:, 0]
-    return PoseList(path, poses, stamps, numbers)
 
 
 def _motions(path: Path, values: Array, lines: list[int]) -> Array:

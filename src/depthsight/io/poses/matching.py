@@ -25,9 +25,9 @@ class Trajectory:
     """Poses over time. What the camera did in a gap, or beside a lost pose, is not known."""
 
     def __init__(self, listed: PoseList) -> None:
-        if listed.stamps is None or not np.isfinite(listed.stamps).all():
+        if listed.stamps is None or listed.is_numbered or not np.isfinite(listed.stamps).all():
             raise InputError(
-                f"{listed.path}: these poses have no times, so they cannot be matched to the "
+                f"{listed.path}: not all its poses have times, so they cannot be matched to the "
                 "frames' stamps; give lines of `time x y z qx qy qz qw`."
             )
         self._seconds, order = np.unique(listed.stamps, return_index=True)
@@ -62,7 +62,7 @@ def poses_in_list(listed: PoseList, frames: Sequence[PendingFrame]) -> list[Arra
     """Each frame's pose from one file, or None if it is lost."""
     if listed.names is not None:
         rows = _rows_by_name([name.replace("\\", "/") for name in listed.names], frames)
-    elif listed.numbers is None and listed.stamps is not None and (times := _times(frames)):
+    elif not listed.is_numbered and listed.stamps is not None and (times := _times(frames)):
         trajectory = Trajectory(listed)
         poses = list(map(trajectory.at, times))
         if all(pose is None for pose in poses):
@@ -123,10 +123,10 @@ def _rows_by_number(listed: PoseList, frames: Sequence[PendingFrame]) -> list[in
     digits = [re.findall(r"\d{1,18}", frame_key(frame.files[0].stem)) for frame in frames]
     numbers = [int(found[-1]) for found in digits if found]
     is_numbered, count = len(set(numbers)) == len(frames), len(listed.poses)
-    column = listed.stamps if listed.numbers is None else listed.numbers
+    column = listed.stamps
     if is_numbered and column is not None and np.array_equal(column, np.rint(column)):
         rows = {number: row for row, number in enumerate(column.tolist())}
-        if count != len(frames) or listed.numbers is not None or rows.keys() == set(numbers):
+        if count != len(frames) or listed.is_numbered or rows.keys() == set(numbers):
             return list(map(rows.get, numbers))
     if count == len(frames):
         return [*range(count)]
