@@ -1,15 +1,13 @@
 """The frames of real cameras in the `sensors` data, against the values that come with them."""
 
 import json
-import re
 from dataclasses import replace
-from pathlib import Path
 
-import cv2
 import numpy as np
 import pytest
 
 import depthsight as ds
+from depthsight.io.seven_scenes import edge_gap
 
 CASES = range(30)
 READABLE = 27
@@ -110,19 +108,22 @@ def test_millimetres_pass_and_5000_units_do_not(real, fast):
         fast.segment(replace(frame, depth=5 * frame.depth))
 
 
-def test_the_manuals_cameras_for_7_scenes_bring_depth_edges_nearer_the_colours(sensors, tmp_path):
-    manual = (Path(__file__).parents[2] / "docs/cameras.md").read_text("utf-8")
-    both = tmp_path / "7scenes.yaml"
-    both.write_text(re.search(r"(?s)7-Scenes is not aligned.*?```yaml\n(.*?)```", manual)[1])
+def as_stored(folder, frame):
+    colour = folder / f"{frame.name}.jpg"
+    return ds.read_frame(colour, str(colour).replace("color.jpg", "depth.png"), frame.camera)
 
-    def gap(frame):
-        """The median distance from a jump in depth to an edge in colour, in pixels."""
-        far = cv2.distanceTransform(255 - cv2.Canny(frame.rgb, 100, 200), cv2.DIST_L2, 3)
-        left, right = frame.depth[:, :-2], frame.depth[:, 2:]
-        return np.median(far[:, 1:-1][(np.abs(left - right) > 0.1) & (left * right > 0)])
 
-    plain, registered = (
-        np.mean([gap(frame) for frame in ds.read_frames(sensors / "7scenes", camera)])
-        for camera in (None, both)
-    )
+def test_the_colour_of_raw_7_scenes_is_moved_onto_its_depth(sensors):
+    gaps = []
+    for frame in ds.read_frames(sensors / "7scenes"):
+        stored = as_stored(sensors / "7scenes", frame)
+        assert np.array_equal(frame.depth, stored.depth) and frame.pose is not None
+        gaps.append([edge_gap(x.rgb, x.depth) for x in (stored, frame)])
+    plain, registered = np.mean(gaps, axis=0)
     assert registered < 0.75 * plain
+
+
+def test_7_scenes_that_is_registered_already_is_left_alone(data):
+    folder = data / "sequences/kitchen_30hz"
+    frame = next(ds.read_frames(folder, poses="none"))
+    assert np.array_equal(frame.rgb, as_stored(folder, frame).rgb)

@@ -27,6 +27,7 @@ from depthsight.io.pcd import pending_cloud
 from depthsight.io.pending import LeftOut, Listed, PendingFrame
 from depthsight.io.pictures.depth import DEPTH_WORD, MILLIMETRES, TUM, DepthEncoding
 from depthsight.io.poses.placing import Posing
+from depthsight.io.seven_scenes import registered
 from depthsight.io.stamps import stamps_in_list, stamps_in_names
 from depthsight.io.timing import pair_by_time, tolerance_ns
 
@@ -96,7 +97,7 @@ class PictureFolder:
         if self._timed:
             yield from (self.pair(prefix + x.stem, x).pending() for x in self._timed)
         elif self.colour.files:
-            yield from self._frames_by_name(prefix)
+            yield from registered(self._frames_by_name(prefix), next(iter(self.colour.files)))
         else:
             raise InputError(
                 f"{self._folder}: found depth but no colour pictures; put them in rgb/."
