@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+import cv2
 import numpy as np
 
 from depthsight.datasets.labelled import StoredDataset
@@ -18,6 +19,7 @@ from depthsight.threads import threaded
 T = TypeVar("T")
 
 _UNIT_FRAMES = 7
+_MOST_READERS = 4  # more gain little under Python's lock
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +44,8 @@ def read_all(read: Callable[[str], T], names: Sequence[str], description: str) -
             return error
 
     faults: dict[str, None] = {}
-    for result in track(threaded(attempt, names), description, len(names)):
+    threads = max(1, min(_MOST_READERS, cv2.getNumThreads()))  # `--threads` sets OpenCV's
+    for result in track(threaded(attempt, names, threads), description, len(names)):
         if isinstance(result, InputError):
             faults.update(dict.fromkeys(str(result).splitlines()))
         elif not faults:
@@ -58,7 +61,7 @@ def survey(dataset: StoredDataset, names: Sequence[str]) -> dict[str, Summary]:
     if len(dataset.classes) == 0:
         raise InputError(
             f"{dataset.path}: has no classes to learn; add a folder labels of masks with "
-            "classes.txt, or a COCO JSON file."
+            "classes.txt, or an annotation tool's export."
         )
 
     def summarise(name: str) -> Summary:

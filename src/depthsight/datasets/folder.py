@@ -1,32 +1,31 @@
 """A folder of colour pictures, depth pictures and labels."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from depthsight.datasets import layout
-from depthsight.datasets.coco import CocoLabels
 from depthsight.datasets.dataset import Sample
-from depthsight.datasets.instances import InstanceFolder, NoLabels
+from depthsight.datasets.drawn import DrawnLabels
 from depthsight.datasets.labelled import StoredDataset
-from depthsight.datasets.lists import read_class_list, read_frame_list
-from depthsight.datasets.masks import MaskFolder
+from depthsight.datasets.layout import Layout
+from depthsight.datasets.lists import read_frame_list
 from depthsight.datasets.nyuv2 import coarser_sets
+from depthsight.datasets.sources import LabelSource, locate, open_labels
 from depthsight.errors import InputError
 from depthsight.frame import Array, Size
 from depthsight.io.calibration import CameraSpec, load_calibration, size_of
 from depthsight.io.folders import PictureFolder
-from depthsight.io.layouts import find_streams
 from depthsight.io.pairing import FileIndex, without_suffix
 from depthsight.io.pictures.depth import DepthEncoding
 from depthsight.io.read import read_colour, read_depth, undistort_mask
 
-_SPLIT_FILES = ("train|training", "val|valid|validation", "test|testing")
+_SPLIT_NAMES = ("train|training", "val|valid|validation", "test|testing")
 
 
 class FolderDataset(StoredDataset):
-    """`rgb/`, `depth/`, and either masks with a class list or COCO JSON; see docs/own-data.md.
+    """`rgb/`, `depth/`, and either masks with a class list or an export; see docs/own-data.md.
 
     Opening reads the lists. A frame's own faults show when it is read, all in one error.
     """
@@ -34,22 +33,19 @@ class FolderDataset(StoredDataset):
     def __init__(
         self, root: Path, classes: int | None, camera: CameraSpec, encoding: DepthEncoding
     ) -> None:
-        parts = layout.Layout(root)
-        self._pictures = PictureFolder(root, find_streams(root), camera, encoding)
+        parts, label_parts, streams = locate(root)
+        self._pictures = PictureFolder(parts.root, streams, camera, encoding)
         self._colours, has_depth = self._pictures.colour, bool(self._pictures.depth.files)
         if not self._colours.files:
             raise InputError(
-                f"{root}: has no pictures in rgb; give a folder with rgb/, depth/, labels/ and "
-                "classes.txt, or with COCO JSON in place of the last two."
+                f"{parts.root}: has no pictures in rgb; give a folder with rgb/, depth/, and "
+                "either labels/ and classes.txt or an annotation tool's export."
             )
-        self.path, self._depth_unit = root, encoding.unit
-        self._labels = _open_labels(parts, self._colours, classes)
+        self.path, self._depth_unit = parts.root, encoding.unit
+        source = open_labels(parts, label_parts, streams, classes)
+        self._labels, self._instances = source.labels, source.instances
         self.classes = self._labels.classes
-        self._instances: InstanceFolder | CocoLabels | None = None
-        if folder := parts.instances():
-            self._instances = InstanceFolder(folder, self._colours)
-        elif isinstance(self._labels, CocoLabels):
-            self._instances = self._labels
+        self.is_model_labelled = source.is_model_labelled
         self.has_instances = self._instances is not None
         self.coarser = coarser_sets(self.classes)
         first = self._pictures.pair("", self._colours.path(next(iter(self._colours.files))))
@@ -57,8 +53,10 @@ class FolderDataset(StoredDataset):
         cameras = calibration.entries if calibration else ()
         stated = encoding.unit is not None or any(c.depth_scale for c in cameras)
         self.unit_assumed = has_depth and not stated
-        self.train, self.listed_validation, self.test = self._splits(parts)
-        notes = list(self._labels.notes)
+        self._names = self._all_names(source)
+        self.train, self.listed_validation, self.test = self._splits(parts, source.subsets or {})
+        self.without_subsets = self._splits(parts, {})[:2]
+        notes = list(source.notes)
         if not has_depth:
             notes.append("There is no folder depth, so only colour is used.")
         elif calibration is None:
@@ -107,71 +105,39 @@ class FolderDataset(StoredDataset):
             return own
         raise InputError(_missing(self._colours, name, "colour picture"))
 
-    def _splits(self, parts: layout.Layout) -> tuple[tuple[str, ...], ...]:
-        """Without a list of training frames, every frame that is in no other list trains."""
-        paths = [parts.frame_list(pattern) for pattern in _SPLIT_FILES]
+    def _splits(self, parts: Layout, subsets: dict[str, str]) -> tuple[tuple[str, ...], ...]:
+        """By the lists, or else by an export's subsets. By default, a frame trains."""
+        paths = [parts.frame_list(pattern) for pattern in _SPLIT_NAMES]
         homes: dict[str, Path] = {}
         for path in filter(None, paths):
-            if path.is_dir():
-                names = [name for name in self._all_names() if name.startswith(f"{path.name}/")]
-            else:
-                names = [self._colours.find(entry) or entry for entry in read_frame_list(path)]
+            names = [self._colours.find(entry) or entry for entry in read_frame_list(path)]
             if shared := [name for name in names if homes.setdefault(name, path) != path]:
                 raise InputError(
                     f"{path}: {', '.join(shared[:10])} also stand in {homes[shared[0]].name}, "
                     "which would make the scores too good; put each frame in one list."
                 )
-        train, *held = (tuple(n for n, home in homes.items() if home == path) for path in paths)
-        if paths[0] is None:
-            train = tuple(name for name in self._all_names() if name not in homes)
-        if not train and not any(held):
+        splits = [[name for name, home in homes.items() if home == path] for path in paths]
+        for name in (name for name in self._names if name not in homes):
+            subset = subsets.get(name, "")
+            part = next((i for i in (1, 2) if re.fullmatch(_SPLIT_NAMES[i], subset, re.I)), 0)
+            if paths[part] is None:
+                splits[part].append(name)
+        if not any(splits):
             raise InputError(f"{self.path}: holds no labelled frames; add pictures and labels.")
-        return train, *held
+        return tuple(map(tuple, splits))
 
-    def _all_names(self) -> list[str]:
+    def _all_names(self, source: LabelSource) -> tuple[str, ...]:
         """Frames in recording order, then labels without a picture, which the check will name."""
-        names = list(self._colours.files)
-        if isinstance(self._labels, CocoLabels):
-            labelled = self._labels.pictures
-            return list(dict.fromkeys([*(name for name in names if name in labelled), *labelled]))
-        used = set(self._labels.partners.values())
-        return list(
-            dict.fromkeys([*names, *(x for x in self._labels.index.files if x not in used)])
-        )
+        names, labels = list(self._colours.files), source.labels
+        if isinstance(labels, DrawnLabels) or source.subsets is not None:
+            exported = source.subsets or {}
+            return tuple(dict.fromkeys([*(name for name in names if name in exported), *exported]))
+        used = set(labels.partners.values())
+        return tuple(dict.fromkeys([*names, *(x for x in labels.index.files if x not in used)]))
 
 
 def _missing(index: FileIndex, name: str, what: str) -> str:
     return (
         f"{index.folder / without_suffix(name)}.png: missing; "
         f"add this {what}, or remove the frame and its labels."
-    )
-
-
-def _open_labels(
-    parts: layout.Layout, colours: FileIndex, classes: int | None
-) -> MaskFolder | CocoLabels | NoLabels:
-    counts = parts.class_counts()
-    count = classes if classes in counts else max(counts, default=None)
-    masks, list_path = parts.masks(count), parts.class_list(count)
-    listed = read_class_list(list_path) if list_path else None
-    if masks and listed:
-        labels = MaskFolder(masks, colours, listed)
-        if count not in (None, len(labels.classes)):
-            raise InputError(
-                f"{listed.path}: names {len(labels.classes)} classes besides void, and the masks "
-                f"are in {masks.name}; list {count} classes, or rename that folder to labels."
-            )
-        return labels
-    if coco := parts.coco_files():
-        return CocoLabels(coco, colours, listed)
-    if masks:
-        raise InputError(
-            f"{parts.root / 'classes'}{count or ''}.txt: missing; write the class names in it, "
-            'one a line, with "void" first for the value 0.'
-        )
-    if instances := parts.instances():
-        return NoLabels(instances, colours)
-    raise InputError(
-        f"{parts.root}: has no labels; add a folder labels of masks with classes.txt, "
-        "or a COCO JSON file."
     )

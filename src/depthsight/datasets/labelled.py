@@ -20,21 +20,26 @@ class StoredDataset(Dataset):
     Attributes:
         path: the folder or file that was opened.
         listed_validation: frames that the user set aside; they are not among `train`.
+        without_subsets: `train` and `listed_validation` if an export's own splits are ignored, as
+            they were by a run that the first release left unfinished.
         unit_assumed: nothing states the depth's unit. Frames come with `unit_assumed` False all
             the same, since the unit is checked once for the whole set.
         has_instances: it marks single objects, which `read_instances` gives.
+        is_model_labelled: its labels are what `segment --coco` wrote.
         notes: what the user should know about how it was read.
     """
 
     path: Path
     listed_validation: tuple[str, ...] = ()
+    without_subsets: tuple[tuple[str, ...], ...] | None = None
     unit_assumed: bool = False
     has_instances: bool = False
+    is_model_labelled: bool = False
     notes: tuple[str, ...] = ()
 
     def read_instances(self, name: str, size: Size) -> Array:
         """(H, W) uint16 for a frame of `size`: 0, or the number of a true object from 1."""
-        raise InputError(f"{self.path}: marks no objects; add a folder instances, or COCO JSON.")
+        raise InputError(f"{self.path}: marks no objects; add a folder instances, or an export.")
 
     def split(self, which: str) -> tuple[str, ...]:
         """The frames of one of `SPLITS`. Here "train" leaves out the validation frames."""

@@ -30,11 +30,17 @@ _NUMBER = re.compile(r"\d+(\.0+)?")
 
 @dataclass(frozen=True)
 class ClassList:
-    """Names in the file's order, and the mask value of each if the file states it."""
+    """Names in the file's order, and the mask value and colour of each if the file states it."""
 
     path: Path
     names: tuple[str, ...]
     values: tuple[int, ...] | None = None
+    colours: tuple[tuple[int, int, int], ...] | None = None
+
+    @property
+    def is_only_background(self) -> bool:
+        """It is there only to make a class of what an export leaves unlabelled."""
+        return len(self.names) == 1 and is_background(self.names[0])
 
 
 def is_void(name: str) -> bool:

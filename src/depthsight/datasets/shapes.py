@@ -1,14 +1,16 @@
-"""COCO's two kinds of outline, as (H, W) bool masks. A broken outline raises InputError."""
+"""Polygons and run lengths as (H, W) bool masks. A broken outline raises InputError."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from depthsight.errors import InputError
-from depthsight.frame import Array, Size
+from depthsight.frame import MAX_PIXELS, Array, Size
 
 _COMPRESSED_RUNS = re.compile(r"(?:[P-o]{0,5}[0-O])+")
+_ELLIPSE_CORNERS = 180  # within a sixth of a pixel at a radius of 1,000
 
 
 def fill_polygons(polygons: Any, size: Size) -> Array:
@@ -51,6 +53,33 @@ def decode_runs(encoded: dict[str, Any], size: Size) -> Array:
     if coco.encode(mask.view(np.uint8))["counts"].decode() != counts:
         raise misfit
     return np.ascontiguousarray(mask)
+
+
+def decode_box_runs(runs: list[int], corner: tuple[int, int], box: Size, size: Size) -> Array:
+    """A mask from the lengths of alternate runs of 0 and 1 in a box, row by row, as in CVAT."""
+    if min(box) < 1 or min(runs) < 0 or not sum(runs) == box[0] * box[1] <= MAX_PIXELS:
+        raise InputError(f"its runs do not fill a box of {box[0]}x{box[1]}")
+    return placed(np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(box[::-1]), corner, size)
+
+
+def placed(patch: Array, corner: tuple[int, int], size: Size) -> Array:
+    """A mask of `size` with as much of `patch` as fits when its first pixel lies at `corner`."""
+    mask, (x, y) = np.zeros(size[::-1], bool), corner
+    patch, window = patch[max(-y, 0) :, max(-x, 0) :], mask[max(y, 0) :, max(x, 0) :]
+    rows, columns = np.minimum(patch.shape, window.shape)
+    window[:rows, :columns] = patch[:rows, :columns]
+    return mask
+
+
+def ellipse_corners(
+    centre: Sequence[float] | Array, radii: Sequence[float] | Array, degrees: float = 0
+) -> list[float]:
+    """The [x, y, x, y, ...] of an ellipse that is turned clockwise."""
+    angles = np.linspace(0, 2 * np.pi, _ELLIPSE_CORNERS, endpoint=False)
+    upright = radii[0] * np.cos(angles) + 1j * radii[1] * np.sin(angles)
+    return list(
+        (upright * np.exp(1j * np.radians(degrees)) + complex(*centre)).view(float).tolist()
+    )
 
 
 def _numbers(values: Any) -> Array:

@@ -1,8 +1,8 @@
 """A run's objects and frames as a COCO data set, for CVAT, Label Studio and `train`.
 
 The layout is CVAT's. Outlines are polygons, since Label Studio imports no run-length masks. The
-last category, "background", has no shapes: both tools keep it, and `train` gives it what no shape
-covers.
+last category, "background", has no shapes, and `train` gives it what no shape covers. It also
+stands in `classes.txt`, for exports that list only the classes that have shapes.
 """
 
 import json
@@ -109,6 +109,8 @@ class _CocoWriter:
             raise InputError(
                 f"{self.path}: has changed during the run, so it is kept; move it, and run again."
             )
+        if not (class_list := self.folder / "classes.txt").exists():
+            write_together({class_list: f"{BACKGROUND}\n".encode()})
         body = _encode(self.pictures, names)
         with whole_file(self.path) as partial:
             partial.write_bytes(_HEAD % zlib.crc32(body) + body)
