@@ -1,5 +1,6 @@
 """`depthsight train`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -7,6 +8,7 @@ import typer
 
 from depthsight.cli import options
 from depthsight.errors import InputError, needs_extra
+from depthsight.progress import bar_or_lines, displayed
 
 
 def train(
@@ -34,6 +36,7 @@ def train(
     depth_kind: options.DepthKindOption = None,
     backbone: options.BackboneOption = None,
     device: options.DeviceOption = "cpu",
+    threads: options.ThreadsOption = None,
     workers: Annotated[
         int, typer.Option(metavar="N", min=0, help="Processes that prepare a recipe's batches.")
     ] = 0,
@@ -43,6 +46,7 @@ def train(
     with needs_extra("train", "Training"):
         from depthsight.datasets.open import open_dataset
         from depthsight.papers.windows.training.published import PAPER_RECIPES, train_paper
+        from depthsight.training.loop import thread_limit
         from depthsight.training.own import train_own
         from depthsight.training.tokens.recipes import RECIPES
         from depthsight.training.tokens.trainer import train_tokens
@@ -50,15 +54,18 @@ def train(
     run: dict[str, Any] = {"device": device, "overwrite": overwrite}
     reading: dict[str, Any] = {"classes": classes, "camera": camera, "depth_unit": depth_unit}
     reading["depth_kind"] = depth_kind
-    if recipe is None:
-        train_own(dataset, out, start=start, steps=steps, backbone=backbone, **reading, **run)
-    elif recipe in RECIPES:
-        chosen = RECIPES[recipe].lasting(steps) if steps else RECIPES[recipe]
-        data = open_dataset(dataset, **reading)
-        train_tokens(data, recipe, chosen, out, workers=workers, backbone=backbone, **run)
-    elif recipe in PAPER_RECIPES:
-        typer.echo(train_paper(dataset, recipe, out, steps=steps, **reading, **run), nl=False)
-    else:
+    say = partial(typer.echo, err=True)
+    if recipe not in (None, *RECIPES, *PAPER_RECIPES):
         known = ", ".join([*RECIPES, *PAPER_RECIPES])
         raise InputError(f"There is no recipe {recipe!r}; choose one of: {known}.")
-    typer.echo(f"Wrote {out}", err=True)
+    with thread_limit(threads), displayed(bar_or_lines):
+        if recipe is None:
+            run |= {"backbone": backbone, "report": say, "progress": bar_or_lines}
+            train_own(dataset, out, start=start, steps=steps, **reading, **run)
+        elif recipe in RECIPES:
+            chosen = RECIPES[recipe].lasting(steps) if steps else RECIPES[recipe]
+            data = open_dataset(dataset, **reading)
+            train_tokens(data, recipe, chosen, out, workers=workers, backbone=backbone, **run)
+        else:
+            typer.echo(train_paper(dataset, recipe, out, steps=steps, **reading, **run), nl=False)
+    say(f"Wrote {out}")

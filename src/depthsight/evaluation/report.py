@@ -1,6 +1,7 @@
 """An evaluation as JSON, as text and as plots."""
 
 import math
+from itertools import compress
 from pathlib import Path
 from typing import TypedDict
 
@@ -16,6 +17,7 @@ class ClassRecord(TypedDict):
     iou: float | None
     accuracy: float | None
     pixels: int
+    frames: int
 
 
 class SetRecord(TypedDict):
@@ -78,9 +80,12 @@ def as_text(result: Evaluation) -> str:
     """A table of the finest classes, a line of means for each class set, the floor, objects."""
     lines = [class_table(result.sets[0]), ""] if result.sets else [_CLASSES_NOT_SCORED]
     for index, scores in enumerate(result.sets):
-        lines.append(f"{len(scores.classes):>3} classes: {means_line(scores)}")
+        lines.append(f"{_scored_classes(scores):>3} classes: {means_line(scores)}")
         if result.clean:
             lines.append(f"{'unchanged':>11}: {means_line(result.clean.sets[index])}")
+    if result.sets and not (finest := result.sets[0]).frames.all():
+        unscored = compress(finest.classes.names[1:], finest.frames == 0)
+        lines.append(f"Not scored, since none of these frames shows them: {', '.join(unscored)}.")
     if result.floor.errors:
         lines.append(
             f"Floor within 5 cm on {result.floor.within:.1f}% of the {len(result.floor.errors)} "
@@ -93,17 +98,22 @@ def as_text(result: Evaluation) -> str:
 
 
 def class_table(scores: SetScores) -> str:
-    """Each class's IoU and accuracy."""
+    """Each class's IoU and accuracy, and how many frames show it."""
     names, confusion = scores.classes.names[1:], scores.confusion
-    rows = [("class", "IoU", "accuracy")]
-    rows += zip(names, map(_text, confusion.iou), map(_text, confusion.accuracy), strict=True)
+    columns = map(_text, confusion.iou), map(_text, confusion.accuracy), map(str, scores.frames)
+    rows = [("class", "IoU", "accuracy", "frames"), *zip(names, *columns, strict=True)]
     width = max(len(row[0]) for row in rows)
-    return "\n".join(f"{name:<{width}}  {iou:>9}  {right:>9}" for name, iou, right in rows)
+    return "\n".join(f"{x:<{width}}  {iou:>9}  {right:>9}  {n:>6}" for x, iou, right, n in rows)
 
 
 def means_line(scores: SetScores) -> str:
     """mIoU, pixel accuracy and class accuracy."""
     return ", ".join(f"{_MEANS[key]} {_text(getattr(scores.confusion, key))}" for key in _MEANS)
+
+
+def count_of_frames(count: int) -> str:
+    """Such as "1 frame"."""
+    return f"{count} frame{'s' * (count != 1)}"
 
 
 def confusion_plots(result: Evaluation, title: str) -> dict[str, Array]:
@@ -126,17 +136,28 @@ def save_confusion_plots(result: Evaluation, folder: Path, title: str) -> None:
 
 def _set_record(scores: SetScores) -> SetRecord:
     confusion = scores.confusion
-    columns = scores.classes.names[1:], confusion.iou, confusion.accuracy, confusion.pixels.tolist()
+    counts = confusion.pixels.tolist(), scores.frames.tolist()
+    columns = scores.classes.names[1:], confusion.iou, confusion.accuracy, *counts
     return {
         "classes": len(scores.classes),
         "miou": _number(confusion.miou),
         "pixel_accuracy": _number(confusion.pixel_accuracy),
         "class_accuracy": _number(confusion.class_accuracy),
         "per_class": {
-            name: {"iou": _number(iou), "accuracy": _number(accuracy), "pixels": pixels}
-            for name, iou, accuracy, pixels in zip(*columns, strict=True)
+            name: {
+                "iou": _number(iou),
+                "accuracy": _number(accuracy),
+                "pixels": pixels,
+                "frames": frames,
+            }
+            for name, iou, accuracy, pixels, frames in zip(*columns, strict=True)
         },
     }
+
+
+def _scored_classes(scores: SetScores) -> str:
+    scored, every = int((scores.frames > 0).sum()), len(scores.classes)
+    return f"{every}" if scored == every else f"{scored} of {every}"
 
 
 def _objects_record(scores: ObjectScores) -> ObjectScoresRecord:

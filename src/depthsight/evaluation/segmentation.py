@@ -9,6 +9,7 @@ from depthsight.datasets.check import check_unit, read_all
 from depthsight.datasets.dataset import Sample
 from depthsight.datasets.instances import renumbered
 from depthsight.datasets.labelled import StoredDataset, plain_name
+from depthsight.datasets.lists import is_background
 from depthsight.errors import InputError
 from depthsight.evaluation.conditions import apply_condition, condition
 from depthsight.evaluation.metrics import Confusion
@@ -31,11 +32,23 @@ FLOOR_METRES = 0.05
 
 @dataclass(frozen=True, eq=False)
 class SetScores:
-    """The counts in one of the model's class sets; `from_data` maps the data's ids into it."""
+    """The counts in one of the model's class sets.
+
+    Attributes:
+        from_data: maps the data's ids into it.
+        frames: how many show each class.
+    """
 
     classes: ClassSet
     from_data: Array
     confusion: Confusion
+    frames: Array
+
+    def add(self, labels: Array, predicted: Array) -> None:
+        """Count one frame, whose `labels` are in the data's ids."""
+        before = self.confusion.pixels
+        self.confusion.add(self.from_data.take(labels), predicted)
+        self.frames[self.confusion.pixels > before] += 1
 
 
 @dataclass
@@ -111,7 +124,7 @@ class Evaluation:
 
     def __init__(self, model: Model, dataset: StoredDataset) -> None:
         self.model = model
-        self.frames = 0
+        self.frames = self.pixels = 0
         self.sets = _shared_sets(model, dataset)
         self.floor = FloorScores()
         self.objects: ObjectScores | None = None
@@ -128,12 +141,13 @@ class Evaluation:
         (prediction,) = self.model.engine.predict([sample.frame], Mount())
         scenes = [self.model.scene(sample.frame, prediction, s.classes) for s in self.sets]
         for scores, scene in zip(self.sets, scenes, strict=True):
-            scores.confusion.add(scores.from_data.take(sample.labels), scene.labels)
+            scores.add(sample.labels, scene.labels)
         scene = scenes[0] if scenes else self.model.scene(sample.frame, prediction)
         self.floor.add(scene, self._is_floor.take(sample.labels))
         if self.objects is not None and marked is not None:
             self.objects.add(scene, sample.labels, marked)
         self.frames += 1
+        self.pixels += sample.labels.size
         return scene
 
 
@@ -186,7 +200,7 @@ def _shared_sets(model: Model, dataset: StoredDataset) -> list[SetScores]:
     finest = model.card.class_set()
     own = [finest, *model.card.coarser] if model.classes == finest else [model.classes]
     pairs = [(mine, theirs) for mine in own for theirs in (dataset.classes, *dataset.coarser)]
-    within = [(mine, theirs) for mine, theirs in pairs if _ids(theirs).keys() <= _ids(mine).keys()]
+    within = [(mine, theirs) for mine, theirs in pairs if _things(theirs) <= _ids(mine).keys()]
     if dataset.has_instances and not (within and len(dataset.classes)):
         return []
     if not within:
@@ -198,9 +212,15 @@ def _shared_sets(model: Model, dataset: StoredDataset) -> list[SetScores]:
         )
     shared = []
     for mine, theirs in [pair for pair in within if len(pair[0]) == len(pair[1])] or within[:1]:
-        ids = np.array([0, *map(_ids(mine).get, _ids(theirs))], np.uint8)
-        shared.append(SetScores(mine, ids.take(theirs.from_model), Confusion(len(mine))))
+        ids = np.array([0, *(_ids(mine).get(name, 0) for name in _ids(theirs))], np.uint8)
+        counts = Confusion(len(mine)), np.zeros(len(mine), int)
+        shared.append(SetScores(mine, ids.take(theirs.from_model), *counts))
     return sorted(shared, key=lambda scores: -len(scores.classes))
+
+
+def _things(classes: ClassSet) -> set[str]:
+    """For a model that has no class of everything else, the data's is void."""
+    return {name for name in _ids(classes) if not is_background(name)}
 
 
 def _ids(classes: ClassSet) -> dict[str, int]:

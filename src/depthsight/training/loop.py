@@ -6,16 +6,19 @@ weights of one that never stopped, and several processes see the same data as on
 
 import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
+import cv2
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
+from depthsight.errors import InputError
 from depthsight.model.torch.device import torch_device
 from depthsight.progress import track
 from depthsight.training.checkpoint import Groups, load_checkpoint, save_checkpoint
@@ -77,6 +80,24 @@ def processes(device: str = "cpu") -> Accelerator:
     """The processes that `torchrun` or `accelerate launch` started, or this one alone."""
     unused = DistributedDataParallelKwargs(find_unused_parameters=True)
     return Accelerator(cpu=torch_device(device).type == "cpu", kwargs_handlers=[unused])
+
+
+@contextmanager
+def thread_limit(threads: int | None) -> Iterator[None]:
+    """Keep PyTorch and OpenCV to so many threads within the block; None changes nothing."""
+    if threads is None:
+        yield
+        return
+    if threads < 1:
+        raise InputError(f"Asked for {threads} threads; give 1 or more.")
+    before = torch.get_num_threads(), cv2.getNumThreads()
+    torch.set_num_threads(threads)
+    cv2.setNumThreads(threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before[0])
+        cv2.setNumThreads(before[1])
 
 
 def fit(

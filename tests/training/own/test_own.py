@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -9,9 +10,12 @@ import sys
 import numpy as np
 import pytest
 import torch.distributed
+from hypothesis import given
+from hypothesis import strategies as st
 from labelled import NAMES, edit_masks, write_folder
 
 import depthsight
+from depthsight.cli.train import train
 from depthsight.datasets.open import open_dataset
 from depthsight.errors import InputError
 from depthsight.model.card import Card
@@ -19,8 +23,9 @@ from depthsight.model.folder import TENSORS, find_model, read_tensors
 from depthsight.training import loop
 from depthsight.training.own import starting_weights, teach, train_own
 from depthsight.training.own.features import FeatureCache
-from depthsight.training.own.frames import select_frames
+from depthsight.training.own.frames import hold_out_frames, select_frames
 from depthsight.training.own.head import OwnRecipe
+from depthsight.training.own.score import score_model
 
 # A short run that saves after each step, and is killed after step `sys.argv[3]`.
 SHORT_RUN = """
@@ -180,6 +185,59 @@ def test_validation_never_takes_a_class_away_from_training(tmp_path):
     frames = select_frames(open_dataset(tmp_path))
     assert frames.validation == ("0009",)
     assert frames.pixels[3] > 0
+
+
+def test_a_rare_class_is_held_out_too_and_an_earlier_run_keeps_its_frames(tmp_path):
+    write_folder(tmp_path, 10)
+    kept = {
+        x: x.read_bytes() for x in map(tmp_path.joinpath, ("labels/0002.png", "labels/0003.png"))
+    }
+    edit_masks(tmp_path, lambda mask: mask * (mask != 3))
+    for path, content in kept.items():
+        path.write_bytes(content)
+    data, asked = open_dataset(tmp_path), []
+    assert select_frames(data, asked.append).validation == ("0003", "0010")
+    begun = select_frames(data, lambda identity: identity == asked[0])
+    assert (begun.validation, begun.identity) == (("0010",), asked[0])
+
+
+@given(st.integers(0, 2**32), st.integers(1, 60))
+def test_at_most_a_fifth_is_held_out_and_half_of_each_class_trains(seed, count):
+    shows = np.random.default_rng(seed).random((count, 6)) < [1, 0.5, 0.2, 0.1, 0.05, 0.05]
+    held = list(hold_out_frames(dict(enumerate(shows))))
+    assert len(held) <= 2 * max(1, round(count / 10))
+    assert (2 * shows[held].sum(0) <= shows.sum(0)).all()
+    assert set(held) >= hold_out_frames(dict(enumerate(shows)), cover=False)
+
+
+def test_the_closing_score_says_what_it_lacks(trained, tmp_path):
+    folder, _, out, report = trained
+    assert "On 1 frame held out:" in report and "rests on only 1 frame," in report
+    assert "3 of 4 classes: mIoU" in report and "shows them: forklift [red]." in report
+    assert "as low as" not in report and "unlabelled do not count" not in report
+    data, model = (shutil.copytree(x, tmp_path / x.name) for x in (folder, out))
+    frames = select_frames(open_dataset(data))
+    edit_masks(data, lambda mask: mask * (mask == 2))
+    text = score_model(model, open_dataset(data, depth_unit="mm"), frames, None)
+    wall = float(re.search(r"1 of 4 classes: mIoU ([\d.]+)", text)[1])
+    assert float(re.search(r"as low as (\d+\.\d)", text)[1]) == pytest.approx(wall / 3, abs=0.1)
+    assert "shows them: floor, crate, forklift" in text and "unlabelled do not count" in text
+
+
+def test_only_the_command_prints_and_it_keeps_to_its_threads(tmp_path, capfd, monkeypatch):
+    write_folder(tmp_path / "data", 1)
+    descend, threads, before = loop._Run.descend, set(), torch.get_num_threads()
+    monkeypatch.setattr(
+        loop._Run, "descend", lambda *a: (threads.add(torch.get_num_threads()), descend(*a))
+    )
+    monkeypatch.setattr(OwnRecipe, "views_a_frame", lambda *_: 1)
+    monkeypatch.setenv("FORCE_COLOR", "1")  # as on a terminal
+    train_own(tmp_path / "data", tmp_path / "quiet", steps=2, depth_unit="mm", threads=3)
+    assert capfd.readouterr() == ("", "")
+    train(tmp_path / "data", tmp_path / "logged", steps=2, depth_unit="mm", threads=3)
+    log = capfd.readouterr().err
+    assert "Training: 1 of 2\nTraining: 2 of 2\n" in log and "There is no score" in log
+    assert threads == {3} and torch.get_num_threads() == before
 
 
 def test_a_changed_mask_is_another_run(tmp_path):

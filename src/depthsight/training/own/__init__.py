@@ -1,7 +1,6 @@
 """Trains a model for a user's own classes: the encoder stays as it is, and the head learns."""
 
 import shutil
-import sys
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -15,8 +14,6 @@ from depthsight.datasets.check import check_unit
 from depthsight.datasets.labelled import StoredDataset
 from depthsight.datasets.open import open_dataset
 from depthsight.errors import InputError
-from depthsight.evaluation import report as reports
-from depthsight.evaluation.segmentation import evaluate
 from depthsight.frame import Array
 from depthsight.io.read import CameraSpec
 from depthsight.model.cache import digest
@@ -28,10 +25,12 @@ from depthsight.model.tokens import TokenEngine
 from depthsight.model.torch.head import Head
 from depthsight.model.torch.token_net import save_head_graph
 from depthsight.model.weights import ENCODER_GRAPH, ModelWeights
-from depthsight.training.loop import History, processes
+from depthsight.progress import Display, displayed, hidden
+from depthsight.training.loop import History, processes, thread_limit
 from depthsight.training.own.features import FeatureCache
 from depthsight.training.own.frames import TrainingFrames, select_frames
 from depthsight.training.own.head import OwnRecipe, train_head
+from depthsight.training.own.score import score_model
 from depthsight.training.publishing import CHECKPOINT, publishing, refuse_existing
 from depthsight.viz.pictures import save_picture
 from depthsight.viz.plots import line_plot
@@ -43,8 +42,8 @@ CURVES = "curves.png"
 _CURVE_FRAMES = 24  # the most validation frames that the curve is drawn from
 
 
-def _to_stderr(line: str) -> None:
-    print(line, file=sys.stderr)
+def _unheard(text: str) -> None:
+    pass
 
 
 def train_own(
@@ -60,16 +59,21 @@ def train_own(
     steps: int | None = None,
     overwrite: bool = False,
     backbone: str | Path | None = None,
-    report: Callable[[str], object] = _to_stderr,
+    threads: int | None = None,
+    report: Callable[[str], object] = _unheard,
+    progress: Display = hidden,
 ) -> None:
     """Teach the model `start` a labelled folder's classes, and write the model folder `out`.
 
-    Calling it again after an interruption resumes, and ends with the same weights.
+    Calling it again after an interruption resumes, and ends with the same weights. It prints
+    nothing.
 
     Args:
         classes, camera, depth_unit, depth_kind: as for `open_dataset`.
         steps: of training; by default they grow with the number of frames.
+        threads: the most to compute on; by default all cores.
         report: gets the notes on the data, and the validation scores.
+        progress: shows the stages, as `depthsight.progress.bar_or_lines` does.
     """
     if steps is not None and steps < 1:
         raise InputError(f"Asked for {steps} steps; give 1 or more.")
@@ -78,7 +82,11 @@ def train_own(
         dataset_path, classes, camera=camera, depth_unit=depth_unit, depth_kind=depth_kind
     )
     weights = starting_weights(start, backbone)
-    teach(dataset, Path(out), weights, OwnRecipe(steps), device=device, report=report)
+    with (
+        thread_limit(threads),
+        displayed(progress if processes(device).is_main_process else hidden),
+    ):
+        teach(dataset, Path(out), weights, OwnRecipe(steps), device=device, report=report)
 
 
 def starting_weights(start: str | Path, backbone: str | Path | None = None) -> ModelWeights:
@@ -97,12 +105,16 @@ def teach(
     recipe: OwnRecipe,
     *,
     device: str = "cpu",
-    report: Callable[[str], object] = _to_stderr,
+    report: Callable[[str], object] = _unheard,
 ) -> None:
     """`train_own` for an open data set and any recipe. It replaces a model in `out`."""
     team = processes(device)
-    frames = select_frames(dataset)
-    work = out / UNFINISHED / digest(frames.identity, start.identity(), recipe, device)
+
+    def work_folder(identity: str) -> Path:
+        return out / UNFINISHED / digest(identity, start.identity(), recipe, device)
+
+    frames = select_frames(dataset, is_begun=lambda identity: work_folder(identity).exists())
+    work = work_folder(frames.identity)
     if team.is_main_process:
         counts = f"{len(frames.train)} frames train and {len(frames.validation)} validate."
         resuming = ["Resuming an interrupted run."] if work.exists() else []
@@ -121,8 +133,7 @@ def teach(
                 head.project.in_channels, len(dataset.classes), start.shape.head, folder
             )
             save_picture(folder / CURVES, _curves(history))
-            if frames.validation:
-                report(_validate(folder, dataset, frames.validation, start.backbone_folder))
+            report(score_model(folder, dataset, frames, start.backbone_folder))
         shutil.rmtree(out / UNFINISHED)
     team.wait_for_everyone()
 
@@ -182,17 +193,6 @@ def _tensors(head: Head, start: ModelWeights) -> dict[str, Array]:
     """The encoder keeps its tensors, and with them the ranges that make it int8."""
     trained = {f"head.{k}": v.detach().half().cpu().numpy() for k, v in head.state_dict().items()}
     return load_file(start.folder / TENSORS) | trained
-
-
-def _validate(
-    folder: Path, dataset: StoredDataset, names: tuple[str, ...], backbone: str | Path | None
-) -> str:
-    """Score the model as users will run it, and put the scores in its card and its folder."""
-    model = load(folder, threads=torch.get_num_threads(), backbone=backbone)
-    card, result = model.card, evaluate(model, dataset, names)
-    reports.save_confusion_plots(result, folder, f"{card.name} on its validation frames")
-    replace(card, scores={"validation": reports.as_record(result), **card.scores}).write(folder)
-    return f"On the validation frames:\n{reports.as_text(result)}"
 
 
 def _curves(history: History) -> Array:

@@ -1,6 +1,7 @@
 """Which frames of a user's data set train and which validate, and what the user should know."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,8 @@ from depthsight.frame import Array, Size
 from depthsight.model.cache import digest
 
 _SPARSE = 0.5
+
+_Parts = tuple[tuple[str, ...], ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,14 +36,26 @@ class TrainingFrames:
     notes: tuple[str, ...]
 
 
-def select_frames(dataset: StoredDataset) -> TrainingFrames:
-    """Check the files, and hold out frames without taking a class away from training."""
+def select_frames(
+    dataset: StoredDataset, is_begun: Callable[[str], bool] = lambda _: False
+) -> TrainingFrames:
+    """Check the files, and hold out frames without taking a class away from training.
+
+    Args:
+        is_begun: whether there is an unfinished run of this identity. The first release held out
+            other frames, and such a run goes on with those.
+    """
     frames = survey(dataset, dataset.split("all"))
-    train, held = dataset.train, dataset.listed_validation
-    empty = [name for name in train + held if not frames[name].pixels[1:].any()]
-    train, held = _labelled(train, frames), _labelled(held, frames)
-    if train and not held:
-        train, held = _hold_out(train, frames)
+    stated = dataset.train, dataset.listed_validation
+    empty = [name for name in stated[0] + stated[1] if not frames[name].pixels[1:].any()]
+
+    def identity(parts: _Parts) -> str:
+        content = [[(name, frames[name].checksum) for name in part] for part in parts]
+        return digest(dataset.classes, content)
+
+    earlier = (_parts(x, frames, cover=False) for x in (stated, dataset.without_subsets or stated))
+    begun = next((parts for parts in earlier if is_begun(identity(parts))), None)
+    train, held = begun or _parts(stated, frames, cover=True)
     pixels = sum((frames[name].pixels for name in train), np.zeros(len(dataset.classes) + 1, int))
     _refuse_single_class(dataset, pixels)
     notes = [*dataset.notes, *_class_notes(dataset.classes.names, pixels)]
@@ -48,28 +63,47 @@ def select_frames(dataset: StoredDataset) -> TrainingFrames:
         listed = ", ".join(empty[:8]) + ", ..." * (len(empty) > 8)
         notes.append(f"Frames without any label are left out ({len(empty)}): {listed}.")
     size = Counter(frames[name].size for name in train).most_common(1)[0][0]
-    content = [[(name, frames[name].checksum) for name in part] for part in (train, held)]
-    return TrainingFrames(train, held, pixels, size, digest(dataset.classes, content), tuple(notes))
+    return TrainingFrames(train, held, pixels, size, identity((train, held)), tuple(notes))
 
 
-def _labelled(names: tuple[str, ...], frames: dict[str, Summary]) -> tuple[str, ...]:
-    return tuple(name for name in names if frames[name].pixels[1:].any())
+def _parts(stated: _Parts, frames: dict[str, Summary], *, cover: bool) -> _Parts:
+    """Of the frames that hold labels, those that train and those that validate."""
+    train, held = (tuple(x for x in part if frames[x].pixels[1:].any()) for part in stated)
+    if held or not train:
+        return train, held
+    out = hold_out_frames({name: frames[name].pixels[1:] > 0 for name in train}, cover=cover)
+    return tuple(x for x in train if x not in out), tuple(x for x in train if x in out)
 
 
-def _hold_out(
-    names: tuple[str, ...], frames: dict[str, Summary]
-) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Contiguous blocks, except that half the frames that show a class always train."""
-    shows = {name: frames[name].pixels[1:] > 0 for name in names}
-    spare = np.sum(list(shows.values()), 0) // 2
-    planned = hold_out(names, VALIDATION_SHARE)[1]
-    held: list[str] = []
-    for name in dict.fromkeys([*planned, *reversed(names)]):
-        if len(held) < len(planned) and (spare >= shows[name]).all():
-            held.append(name)
-            spare -= shows[name]
-    out = set(held)
-    return tuple(n for n in names if n not in out), tuple(n for n in names if n in out)
+def hold_out_frames(shows: dict[str, Array], *, cover: bool = True) -> set[str]:
+    """Contiguous blocks, except that half the frames that show a class always train.
+
+    Args:
+        shows: by frame, in recording order, a flag for each class.
+        cover: add up to as many frames again, so that each class that can spare one is scored.
+            Blocks alone miss the rare classes, which are the hard ones.
+    """
+    names, spare = tuple(shows), np.sum(list(shows.values()), 0) // 2
+    planned, unscored = hold_out(names, VALIDATION_SHARE)[1], spare > 0
+    held: set[str] = set()
+
+    def can_spare(name: str) -> bool:
+        return name not in held and bool((spare >= shows[name]).all())
+
+    def take(name: str) -> None:
+        held.add(name)
+        spare[shows[name]] -= 1
+        unscored[shows[name]] = False
+
+    for name in (*planned, *reversed(names)):
+        if len(held) < len(planned) and can_spare(name):
+            take(name)
+    for _ in planned if cover else ():
+        useful = [x for x in reversed(names) if unscored[shows[x]].any() and can_spare(x)]
+        if not useful:
+            break
+        take(max(useful, key=lambda name: unscored[shows[name]].sum()))
+    return held
 
 
 def _refuse_single_class(dataset: StoredDataset, pixels: Array) -> None:
