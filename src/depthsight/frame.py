@@ -190,7 +190,7 @@ class Frame:
             )
         with np.errstate(over="ignore"):
             metres = np.array(depth, np.float32, order="C")
-        if isinstance(self.depth, np.ma.MaskedArray):
+        if hasattr(self.depth, "mask"):  # naming NumPy's masked arrays would import them
             metres[np.ma.getmaskarray(self.depth)] = 0
         if not (metres.min() >= 0 and metres.max() < np.inf):
             metres[~((metres > 0) & (metres < np.inf))] = 0

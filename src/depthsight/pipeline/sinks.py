@@ -71,7 +71,9 @@ class Destination:
             from depthsight.io.writers.mcap import open_mcap
 
             has_ids = "instances" in settings.outputs
-            mcap = open_mcap(self.mcap, palette(names), tight=tight, instances=has_ids)
+            mcap = open_mcap(
+                self.mcap, palette(names), tight=tight, instances=has_ids, ignore=settings.ignore
+            )
             sinks.append(stack.enter_context(mcap))
         if self.rrd is not None or self.view:
             from depthsight.viz.viewer import live_view, saved_view

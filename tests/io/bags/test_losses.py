@@ -3,10 +3,13 @@
 import shutil
 import sqlite3
 import subprocess
-from contextlib import closing
+from contextlib import closing, suppress
 
 import numpy as np
 import pytest
+from mcap.exceptions import EndOfFile
+from mcap.reader import NonSeekingReader
+from mcap.writer import Writer
 from recordings import ALIGNED, COLOUR, FORMATS, PERIOD, START, recording
 
 import depthsight as ds
@@ -127,3 +130,22 @@ def test_the_command_that_a_cut_database_names_mends_it(tmp_path):
     subprocess.run(command, shell=True, cwd=path.parent, capture_output=True, check=True)
     numbers, _ = listed(path.with_name("mended.db3"))
     assert numbers[:30] == list(range(30))
+
+
+def test_a_cut_mcap_is_read_once_foxgloves_library_has_rewritten_it(tmp_path):
+    """`mcap recover` does the same: it copies the whole records, and adds the index."""
+    path, mended = record(tmp_path, "mcap"), tmp_path / "mended.mcap"
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 6 // 10])
+    with pytest.raises(ds.InputError, match=r"mcap recover FILE -o mended\.mcap"):
+        listed(path)
+    with path.open("rb") as cut, mended.open("wb") as file:
+        writer, channels = Writer(file), {}
+        writer.start("ros2")
+        with suppress(EndOfFile, ValueError):
+            for schema, old, message in NonSeekingReader(cut).iter_messages(log_time_order=False):
+                if old.id not in channels:
+                    kind = writer.register_schema(schema.name, schema.encoding, schema.data)
+                    channels[old.id] = writer.register_channel(old.topic, "cdr", kind, old.metadata)
+                writer.add_message(channels[old.id], message.log_time, message.data, 0)
+        writer.finish()
+    assert listed(mended)[0][:20] == list(range(20))
