@@ -72,7 +72,14 @@ def read_frame_list(path: Path) -> list[str]:
 
 
 def read_class_list(path: Path) -> ClassList:
-    """Class names, one a row with or without ids, or as a JSON or YAML list or mapping."""
+    """The names of `read_listed_names`, if a model can have them as its classes."""
+    listed = read_listed_names(path)
+    check_names(path, [name for name in listed.names if not is_void(name)])
+    return listed
+
+
+def read_listed_names(path: Path) -> ClassList:
+    """Names, one a row with or without ids, or as a JSON or YAML list or mapping."""
     structured = path.suffix.lower() in (".json", ".yaml", ".yml")
     rows = _structured_rows(path) if structured else _rows(path)
     if len(rows) == 1 and not any(_NUMBER.fullmatch(cell) for cell in rows[0]):
@@ -99,7 +106,6 @@ def read_class_list(path: Path) -> ClassList:
                 f"{path}: cannot tell whether {rows[0][0]!r} starts with an id. If so, write "
                 f'"{values[0]}: {names[0]}"; if not, put the ids before: "1: {rows[0][0]}".'
             )
-    check_names(path, [name for name in listed.names if not is_void(name)])
     return listed
 
 
