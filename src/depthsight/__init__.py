@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from depthsight.model.loading import load
     from depthsight.model.model import Model
     from depthsight.naming.gallery import Gallery
+    from depthsight.naming.vocabulary import Vocabulary
     from depthsight.scene import Floor, Scene, SceneObject
 
 __version__ = "0.2.0"
@@ -31,6 +32,7 @@ __all__ = [
     "Scene",
     "SceneObject",
     "Tracker",
+    "Vocabulary",
     "load",
     "occupancy_grid",
     "read_frame",
@@ -47,6 +49,7 @@ _HOMES = {
     "Model": "model.model",
     "load": "model.loading",
     "Gallery": "naming.gallery",
+    "Vocabulary": "naming.vocabulary",
     "Tracker": "mapping.tracking.tracker",
     "Map": "mapping.map",
     "occupancy_grid": "geometry.grid",

@@ -1,9 +1,12 @@
-"""The DINOv2 backbones: where their weights come from, and how they fit a grid of patches."""
+"""The backbones: where their weights come from, and how DINOv2's fit a grid of patches."""
 
 import hashlib
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -15,6 +18,7 @@ from depthsight.model.download import hub_file, hub_url
 
 PATCH = 14
 WEIGHTS_FILE = "model.safetensors"
+TOKENISER_FILE = "tokenizer.model"
 
 
 @dataclass(frozen=True)
@@ -33,38 +37,71 @@ class Backbone:
         """The folder that the user named in place of the hub, if any."""
         return folder or os.environ.get("DEPTHSIGHT_BACKBONE")
 
-    def locate(self, folder: str | Path | None = None) -> Path:
-        """The weights file: in `folder` or DEPTHSIGHT_BACKBONE, else from the hub, once."""
+    def locate(self, folder: str | Path | None = None, file: str = WEIGHTS_FILE) -> Path:
+        """One of its files: in `folder` or DEPTHSIGHT_BACKBONE, else from the hub, once."""
         if folder := self.named_folder(folder):
-            for place in (Path(folder, self.name.split("/")[-1]), Path(folder)):
-                if (place / WEIGHTS_FILE).is_file():
-                    return place / WEIGHTS_FILE
-            raise ModelError(f"{folder}: holds no {WEIGHTS_FILE}; copy {self._url} into it.")
+            for place in (Path(folder, self._subfolder), Path(folder)):
+                if (place / file).is_file():
+                    return place / file
+            raise ModelError(f"{folder}: holds no {file}; {self._copy(file, folder)}.")
         remedy = (
-            f"Run once while online; or copy {self._url} into a folder and name that with "
-            "--backbone or DEPTHSIGHT_BACKBONE; or use --model paper, which needs no download."
+            f"Run once while online; or copy {self._url(file)} into a folder and name that with "
+            "--backbone or DEPTHSIGHT_BACKBONE"
         )
-        return hub_file(self.name, WEIGHTS_FILE, self.revision, remedy)
+        other = "" if self == SIGLIP else "; or use --model paper, which needs no download"
+        return hub_file(self.name, file, self.revision, f"{remedy}{other}.")
 
-    def read(self, folder: str | Path | None = None) -> dict[str, Array]:
-        """The hub's tensors, with each linear layer shaped as a 1x1 convolution."""
-        path = self.locate(folder)
-        known = None if self.named_folder(folder) else _SHA256.get(self.revision)
+    def source(self, folder: str | Path | None = None) -> tuple[int, int] | None:
+        """What changes with the weights in a user's folder; None for the hub's, which are fixed."""
+        if not self.named_folder(folder):
+            return None
+        stat = self.locate(folder).stat()
+        return stat.st_size, stat.st_mtime_ns
+
+    def check(self, folder: str | Path | None = None, file: str = WEIGHTS_FILE) -> Path:
+        """As `locate`, and a download is read whole to see that it is not damaged."""
+        path = self.locate(folder, file)
+        known = None if self.named_folder(folder) else _SHA256.get((self.revision, file))
         if known and _sha256(path) != known:
             raise ModelError(f"{path.resolve()}: damaged; delete it, and it is downloaded again.")
+        return path
+
+    @contextmanager
+    def opened(self, path: Path) -> Iterator[Any]:
+        """The weights file at `path`, from which only the tensors that are asked for are read."""
         try:
             with safe_open(path, "np") as file:
-                tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+                yield file
         except SafetensorError as error:
-            raise ModelError(f"{path}: damaged ({error}); fetch {self._url} again.") from error
+            raise self.damaged(path, error) from error
+
+    def read(self, folder: str | Path | None = None) -> dict[str, Array]:
+        """DINOv2's tensors, with each linear layer shaped as a 1x1 convolution."""
+        with self.opened(path := self.check(folder)) as file:
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         registers = len(tensors.get("reg_token", [[]])[0])
         if tensors.get("cls_token", np.empty(0)).size != self.width or registers != self.registers:
-            raise ModelError(f"{path}: is not {self.name}; use {self._url}.")
+            raise self.mistaken(path)
         return {k: v[..., None, None] if v.ndim == 2 else v for k, v in tensors.items()}
 
+    def damaged(self, path: Path, cause: Exception) -> ModelError:
+        """The error for one of its files that cannot be read."""
+        return ModelError(f"{path}: damaged ({cause}); fetch {self._url(path.name)} again.")
+
+    def mistaken(self, path: Path) -> ModelError:
+        """The error for another network's file."""
+        folder = path.parents[1] if path.parent.name == self._subfolder else path.parent
+        return ModelError(f"{path}: is not {self.name}; {self._copy(path.name, folder)}.")
+
     @property
-    def _url(self) -> str:
-        return hub_url(self.name, WEIGHTS_FILE, self.revision)
+    def _subfolder(self) -> str:
+        return self.name.split("/")[-1]
+
+    def _url(self, file: str) -> str:
+        return hub_url(self.name, file, self.revision)
+
+    def _copy(self, file: str, folder: str | Path) -> str:
+        return f"copy {self._url(file)} into {Path(folder, self._subfolder)}"
 
 
 def _sha256(path: Path) -> str:
@@ -85,10 +122,23 @@ LARGE = Backbone(
     24,
     registers=4,
 )
+SIGLIP = Backbone(
+    "google/siglip2-base-patch16-224", "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2", 768, 12
+)
 # A safetensors file has no checksum, so one with a damaged stretch would load and be wrong.
 _SHA256 = {
-    SMALL.revision: "04d27f3400d059fc0cfd7d17dd1909a75bf3ea8fb3eeb48b97cb99e57ee20081",
-    LARGE.revision: "c893d72294d4c327e631ff92f428dbc14c4f93cb5581b6c5f9d89bb5d17def27",
+    (SMALL.revision, WEIGHTS_FILE): (
+        "04d27f3400d059fc0cfd7d17dd1909a75bf3ea8fb3eeb48b97cb99e57ee20081"
+    ),
+    (LARGE.revision, WEIGHTS_FILE): (
+        "c893d72294d4c327e631ff92f428dbc14c4f93cb5581b6c5f9d89bb5d17def27"
+    ),
+    (SIGLIP.revision, WEIGHTS_FILE): (
+        "612923381c76ec5a9bed335d1c48827e3f2e506ac31b044b63b2031fadee6a0b"
+    ),
+    (SIGLIP.revision, TOKENISER_FILE): (
+        "61a7b147390c64585d6c3543dd6fc636906c9af3865a5548f27f31aee1d4c8e2"
+    ),
 }
 
 

@@ -42,7 +42,7 @@ def crop_of(
     mask = np.zeros(rgb.shape[:2], bool)
     mask[y0 - top : y1 - top, x0 - left : x1 - left] = box_mask
     if (scale := LONGEST_SIDE / max(mask.shape)) < 1:
-        size = [max(1, round(length * scale)) for length in mask.shape[::-1]]
+        size = max(1, round(scale * rgb.shape[1])), max(1, round(scale * rgb.shape[0]))
         rgb = cv2.resize(rgb, size, interpolation=cv2.INTER_AREA)
         cover = cv2.resize(mask.astype(np.float32), size, interpolation=cv2.INTER_AREA)
         mask = cover >= 0.5 * cover.max()

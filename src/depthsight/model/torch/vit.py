@@ -58,7 +58,9 @@ def _as_tokens(planes: Tensor) -> Tensor:
     return planes.permute(0, 2, 3, 1).flatten(1, 2)
 
 
-class _Attention(nn.Module):
+class Attention(nn.Module):
+    """Self-attention among (N, tokens, width), in heads of 64 channels."""
+
     def __init__(self, width: int, rank: int) -> None:
         super().__init__()
         self.heads = width // _HEAD_WIDTH
@@ -75,15 +77,18 @@ class _Attention(nn.Module):
         return self.proj(y.transpose(1, 2).flatten(2))
 
 
-class _Mlp(nn.Module):
-    def __init__(self, width: int, rank: int) -> None:
+class Mlp(nn.Module):
+    """Two layers with a GELU between them, which is exact or approximated by "tanh"."""
+
+    def __init__(self, width: int, rank: int, approximate: str = "none") -> None:
         super().__init__()
+        self.gelu = nn.GELU(approximate)
         self.fc1, self.fc2 = Dense(width, 4 * width, rank), Dense(4 * width, width, rank)
 
     def forward(self, x: Tensor) -> Tensor:
         if not torch.jit.is_tracing():
-            return self.fc2(functional.gelu(self.fc1(x)))
-        return _as_tokens(self.fc2.convolve(functional.gelu(self.fc1.convolve(_as_planes(x)))))
+            return self.fc2(self.gelu(self.fc1(x)))
+        return _as_tokens(self.fc2.convolve(self.gelu(self.fc1.convolve(_as_planes(x)))))
 
 
 class _Residual(nn.Module):
@@ -105,7 +110,7 @@ class _Block(nn.Module):
     def __init__(self, width: int, rank: int, skip: float) -> None:
         super().__init__()
         self.norm1, self.norm2 = nn.LayerNorm(width, 1e-6), nn.LayerNorm(width, 1e-6)
-        self.attn, self.mlp = _Attention(width, rank), _Mlp(width, rank)
+        self.attn, self.mlp = Attention(width, rank), Mlp(width, rank)
         self.ls1, self.ls2 = _Residual(width, skip), _Residual(width, skip)
         if not rank:
             self.requires_grad_(False)

@@ -1,6 +1,6 @@
 """Chooses the input ranges that let `model.int8` quantise the backbone's linear layers."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor
@@ -15,10 +15,11 @@ _BOLDNESS = (0.4, 0.6, 0.8, 1.0)
 _TRIMS = (1.0, 0.6, 0.3)
 
 
-class _Inputs:
+class LayerInputs:
     """A forward hook that keeps a layer's extremes, and a sample of its rows."""
 
-    def __init__(self) -> None:
+    def __init__(self, layer: Dense, rows_a_picture: int) -> None:
+        self.layer, self.rows_a_picture = layer, rows_a_picture
         self.lows: list[Tensor] = []
         self.highs: list[Tensor] = []
         self.rows: list[Tensor] = []
@@ -27,25 +28,38 @@ class _Inputs:
         x = arguments[0]
         self.lows.append(x.amin(1))
         self.highs.append(x.amax(1))
-        self.rows.append(x.flatten(0, 1)[:: max(1, x.shape[1] // _ROWS_A_PICTURE) | 1].clone())
+        self.rows.append(x.flatten(0, 1)[:: max(1, x.shape[1] // self.rows_a_picture) | 1].clone())
+
+
+def calibrate(net: TokenNet, pictures: Iterable[Tensor]) -> dict[str, Array]:
+    """The `.ranges` tensor of each linear layer, from batches of training pictures."""
+    device = net.encoder.vit.prefix.device
+    seen = layer_inputs(net, lambda batch: net.eval().encode(batch.to(device)), pictures)
+    return {f"{name}.ranges": best_ranges(seen.pop(name)) for name in list(seen)}
 
 
 @torch.no_grad()
-def calibrate(net: TokenNet, pictures: Iterable[Tensor]) -> dict[str, Array]:
-    """The `.ranges` tensor of each linear layer, from batches of training pictures."""
+def layer_inputs(
+    net: torch.nn.Module,
+    run: Callable[[Tensor], object],
+    batches: Iterable[Tensor],
+    rows_a_picture: int = _ROWS_A_PICTURE,
+) -> dict[str, LayerInputs]:
+    """What each linear layer of `net` is given while `run` calls it on the batches."""
     layers = {name: layer for name, layer in net.named_modules() if isinstance(layer, Dense)}
-    seen = {name: _Inputs() for name in layers}
+    seen = {name: LayerInputs(layer, rows_a_picture) for name, layer in layers.items()}
     hooks = [layer.register_forward_pre_hook(seen[name]) for name, layer in layers.items()]
-    for batch in pictures:
-        net.eval().encode(batch.to(net.encoder.vit.prefix.device))
+    for batch in batches:
+        run(batch)
     for hook in hooks:
         hook.remove()
-    return {f"{name}.ranges": _best_ranges(layer, seen.pop(name)) for name, layer in layers.items()}
+    return seen
 
 
-def _best_ranges(layer: Dense, seen: _Inputs) -> Array:
+@torch.no_grad()
+def best_ranges(seen: LayerInputs) -> Array:
     """Coarser input steps leave finer weights: try several balances, and keep the least error."""
-    weight, x = layer.matrix(), torch.cat(seen.rows)
+    weight, x = seen.layer.matrix(), torch.cat(seen.rows)
     mean, variance, gain = x.mean(0), x.var(0), weight.square().sum(0).clamp(min=1e-12)
     lows, highs = torch.cat(seen.lows), torch.cat(seen.highs)
     top = INPUT_LEVELS - 1
