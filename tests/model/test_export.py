@@ -126,7 +126,8 @@ def test_a_paper_network_gives_the_same_labels(tmp_path, frames, name):
 @pytest.mark.parametrize("name", ["fast", "paper"])
 def test_the_exported_finder_finds_the_same_objects(name, exported, tmp_path, frames):
     folder = exported if name == "fast" else export_model(name, tmp_path)[0].parent
-    scene = ds.load(name).segment(frames[0])
+    model = ds.load(name)
+    scene = replace(model.segment(frames[0]), finder=replace(model.finder, int8=False))
     tokens, cues = network_inputs(scene, scene.finder.encoder)
     session = onnxruntime.InferenceSession(folder / "finder.onnx")
     maps = session.run(list(OUTPUTS), {"tokens": tokens, "cues": cues})
@@ -134,7 +135,7 @@ def test_the_exported_finder_finds_the_same_objects(name, exported, tmp_path, fr
     judge = json.loads((folder / "card.json").read_bytes())["export"]["judge"]
     judge = {key: np.array(value) for key, value in judge.items()}
     chances, roles = on_seeds(scene, proposals), roles_of(scene.class_names)
-    things = find_things(proposals, chances, roles, judge, scene.frame.size)
+    things = find_things(proposals, chances, roles, judge, scene.frame.rgb)
     assert len(things) == len(scene.objects) > 1
     assert np.mean(id_map(things, scene.labels.shape) == scene.instances) > 0.999
 

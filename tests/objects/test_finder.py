@@ -45,7 +45,7 @@ def iou(a, b):
     return (a & b).sum() / (a | b).sum()
 
 
-def matched(objects, room, count, overlap=0.75):
+def matched(objects, room, count, overlap=0.85):
     assert len(objects) == count
     masks = [room.ids == FIRST_BOX + index for index in range(count)]
     found = [max(objects, key=lambda thing, mask=mask: iou(thing.mask, mask)) for mask in masks]
@@ -68,11 +68,10 @@ def test_things_come_apart_from_their_table_with_class_yaw_and_tight_box():
     found = matched(objects, room, 4)
     assert [thing.label for thing in found] == [FURNITURE, PROP, PROP, PROP]
     assert np.sum([thing.mask for thing in objects], 0).max() == 1
-    for index, (thing, box) in enumerate(zip(found, BOXES, strict=True)):
+    for thing, box in zip(found, BOXES, strict=True):
         y, x = np.nonzero(thing.mask)
         assert thing.box == (x.min(), y.min(), x.max() + 1, y.max() + 1)
-        own = np.mean(room.ids[thing.mask] == FIRST_BOX + index)  # the rest has other labels
-        assert thing.confidence == pytest.approx(0.9 * own, abs=0.15)
+        assert thing.confidence == pytest.approx(0.9, abs=0.1)
         assert math.degrees(thing.yaw) == pytest.approx(box.yaw, abs=4)
 
 
@@ -206,7 +205,7 @@ def test_a_table_from_above_is_found_without_a_floor(pitch):
 def test_nothing_is_measured_without(missing):
     room = room_of()
     objects = scene_of(room, floor=ds.Floor(), **{missing: None}).objects
-    for thing in matched(objects, room, 4, overlap=0.65 if missing == "depth" else 0.75):
+    for thing in matched(objects, room, 4, overlap=0.75 if missing == "depth" else 0.85):
         assert thing.position is thing.size is thing.yaw is thing.elevation is None
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -102,3 +104,20 @@ def test_a_turned_camera_finds_the_same_objects(fast, sensors, turns):
     scores = OverlapScores()
     scores.add(np.rot90(upright.instances, turns), turned.instances)
     assert scores.f > 95
+
+
+def test_int8_finds_what_float32_does_whatever_the_threads(fast, sensors):
+    scene = fast.segment(read(sensors, "tabletop"))
+    one, two, exact = (
+        replace(scene, finder=replace(fast.finder, **change))
+        for change in ({"threads": 1}, {"threads": 2}, {"int8": False})
+    )
+    assert (one.instances == two.instances).all()
+    assert [thing.size for thing in one.objects] == [thing.size for thing in two.objects]
+    scores = OverlapScores()
+    scores.add(
+        id_map(goods(exact.objects), scene.labels.shape),
+        id_map(goods(one.objects), scene.labels.shape),
+    )
+    assert scores.f > 97
+    assert not ds.load(precision="float32").finder.int8

@@ -26,24 +26,33 @@ def finder_grid(size: Size) -> Size:
     return inputs.choose_grid(size, _PATCHES)
 
 
-@cache
-def finder_weights(encoder: str) -> dict[str, Array]:
-    """The weights of the graph for the tokens of an encoder, by its identity."""
-    tensors = read_tensors(FOLDER)
-    known = encoder if f"{encoder}.projection" in tensors else NO_ENCODER
-    net = {name: value for name, value in tensors.items() if name.startswith("net.")}
-    return net | {part: tensors[f"{known}.{part}"] for part in ("projection", "offset")}
+def finder_weights(encoder: str, *, int8: bool = False) -> dict[str, Array]:
+    """The weights of the graph for the tokens of an encoder, by its identity.
+
+    With `int8` they include the input ranges that make the runtime quantise a layer.
+    """
+    layers = {"net": "net", "project": encoder if _reads_tokens(encoder) else NO_ENCODER}
+    return {
+        f"{layer}.{name}": value
+        for layer, stored in layers.items()
+        for name, value in read_tensors(FOLDER, f"{stored}.").items()
+        if int8 or not name.endswith("ranges")
+    }
 
 
 @cache
 def judge_weights() -> dict[str, Array]:
-    """The small network that joins the parts of a thing."""
-    tensors = read_tensors(FOLDER)
-    return {k.removeprefix("judge."): v for k, v in tensors.items() if k.startswith("judge.")}
+    """The small networks that join the parts of a thing and choose its class."""
+    return read_tensors(FOLDER, "judge.")
+
+
+@cache
+def _reads_tokens(encoder: str) -> bool:
+    return encoder != NO_ENCODER and bool(read_tensors(FOLDER, f"{encoder}.bias"))
 
 
 def finder_tokens(tokens: Array | None, encoder: str) -> Array:
     """The graph's `tokens`: the encoder's, or a single 0 if the finder cannot read them."""
-    if tokens is None or len(finder_weights(encoder)["projection"]) == 1:
+    if tokens is None or not _reads_tokens(encoder):
         return np.zeros((1, 1, 1, 1), np.float32)
     return np.ascontiguousarray(tokens[None], np.float32)

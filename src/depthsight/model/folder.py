@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
 
 from depthsight.errors import ModelError
 from depthsight.files import whole_file
@@ -69,10 +69,15 @@ def _move_in(out: Path) -> None:
     shutil.rmtree(incoming, ignore_errors=True)
 
 
-def read_tensors(folder: Path) -> dict[str, Array]:
-    """A folder's trained tensors; half precision is widened to float32."""
+def read_tensors(folder: Path, prefix: str = "") -> dict[str, Array]:
+    """A folder's trained tensors whose names start with `prefix`, named without it.
+
+    Half precision is widened to float32.
+    """
     try:
-        tensors = load_file(folder / TENSORS)
+        with safe_open(folder / TENSORS, "np") as file:
+            names = [name for name in file.keys() if name.startswith(prefix)]  # noqa: SIM118
+            tensors = {name.removeprefix(prefix): file.get_tensor(name) for name in names}
     except (OSError, SafetensorError) as error:
         raise ModelError(f"{folder / TENSORS}: unreadable ({error}); copy it again.") from error
     return {k: v.astype(np.float32) if v.dtype == np.float16 else v for k, v in tensors.items()}

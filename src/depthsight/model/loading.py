@@ -6,6 +6,7 @@ from pathlib import Path
 from depthsight.errors import InputError, needs_extra
 from depthsight.model.card import Card
 from depthsight.model.engine import Engine
+from depthsight.model.finder import NO_ENCODER
 from depthsight.model.folder import find_model
 from depthsight.model.int8 import check_precision
 from depthsight.model.model import Model
@@ -48,12 +49,12 @@ def load(
             raise InputError(f"Asked for {tokens} tokens; give 16 to 4096, to fast or best.")
         card = replace(card, preprocessing=replace(card.preprocessing, tokens=tokens))
     if isinstance(card.preprocessing, WindowSettings):
-        engine, finder = _window_engine(folder, card, device, threads), Finder(threads=threads)
+        engine, encoder = _window_engine(folder, card, device, threads), NO_ENCODER
     else:
         weights = ModelWeights(folder, card, backbone)
         engine = _token_engine(weights, device, threads, precision)
-        finder = Finder(weights.encoder_identity(), threads)
-    return Model(card, engine, class_set, finder)
+        encoder = weights.encoder_identity()
+    return Model(card, engine, class_set, Finder(encoder, threads, int8=precision is None))
 
 
 def _token_engine(

@@ -53,7 +53,7 @@ class ModelWeights:
 
     def encoder_identity(self) -> str:
         """A name for the tokens. Models that were taught other classes keep their start's."""
-        return digest(self._own("encoder.probe.")["0.weight"].tobytes())[:12]
+        return digest(read_tensors(self.folder, "encoder.probe.0.")["weight"].tobytes())[:12]
 
     @cached_property
     def added_units(self) -> Path | None:
@@ -63,14 +63,15 @@ class ModelWeights:
 
     def head(self) -> dict[str, Array]:
         """The inputs of the head's graph."""
-        return self._own("head.")
+        return read_tensors(self.folder, "head.")
 
     def encoder(self, *, int8: bool = False) -> dict[str, Array]:
         """The encoder's weights with the adapters merged; pass them through `for_grid` for a graph.
 
         With `int8` they include the input ranges that make the runtime quantise a layer.
         """
-        weights = vit_weights(self.backbone, self.backbone_folder) | self._own("encoder.")
+        weights = vit_weights(self.backbone, self.backbone_folder)
+        weights |= read_tensors(self.folder, "encoder.")
         for name in [name for name in weights if name.endswith(".up")]:
             layer = name.removesuffix(".up")
             # In float32 the last bit would depend on BLAS's threads, and int8 magnifies that.
@@ -82,7 +83,3 @@ class ModelWeights:
         if self.added_units is not None:
             weights = with_added_units(weights, self.added_units)
         return {k: v for k, v in weights.items() if int8 or not k.endswith(".ranges")}
-
-    def _own(self, prefix: str) -> dict[str, Array]:
-        tensors = read_tensors(self.folder)
-        return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}

@@ -3,23 +3,19 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-import numpy as np
-
 from depthsight.frame import Array, Camera, Frame
 from depthsight.geometry.floor import Floor
-from depthsight.geometry.points import Surface
+from depthsight.geometry.points import Surface, resize_nearest
 from depthsight.geometry.turns import turn_frame, turn_size
 from depthsight.model import finder, inputs
 from depthsight.model.cache import digest
 from depthsight.model.folder import TENSORS
-from depthsight.model.openvino.runtime import Network, compile_graph
+from depthsight.model.openvino.runtime import INT8_IS_NATIVE, Network, compile_graph
 from depthsight.objects.masks import Proposals
 from depthsight.objects.measuring import measure_objects
 from depthsight.objects.roles import roles_of
 from depthsight.objects.things import find_things
 from depthsight.scene import Scene, SceneObject, id_map, softmax
-
-_LEAST_DEPTH = 0.1  # of a mask; less is only its rim on the surface beside it
 
 
 @dataclass(frozen=True)
@@ -28,17 +24,17 @@ class Finder:
 
     Attributes:
         encoder: the identity of the encoder whose tokens the scenes hold.
+        int8: whether the network may run in int8, on a CPU where that is quicker.
     """
 
     encoder: str = finder.NO_ENCODER
     threads: int | None = None
+    int8: bool = True
 
     def find(self, scene: Scene) -> list[SceneObject]:
         proposals, roles = self.propose(scene), roles_of(tuple(scene.class_names))
         chances = on_seeds(scene, proposals)
-        things = find_things(proposals, chances, roles, finder.judge_weights(), scene.frame.size)
-        if (depth := scene.frame.depth) is not None and depth.any():
-            things = [thing for thing in things if not _is_out_of_range(thing, depth)]
+        things = find_things(proposals, chances, roles, finder.judge_weights(), scene.frame.rgb)
         return measure_objects(scene, things, id_map(things, scene.labels.shape))
 
     def propose(self, scene: Scene) -> Proposals:
@@ -66,20 +62,7 @@ def on_seeds(scene: Scene, proposals: Proposals) -> Array:
     rows, columns = proposals.quality.shape[:2]
     if scene.scores.shape[:2] == (rows, columns):
         return scene.probabilities
-    y, x = (
-        (2 * np.arange(n) + 1) * m // (2 * n)
-        for n, m in zip((rows, columns), scene.scores.shape, strict=False)
-    )
-    return softmax(scene.scores[y][:, x])
-
-
-def _is_out_of_range(thing: SceneObject, depth: Array) -> bool:
-    """It has no depth and runs out of the picture: a room past the range, and not a glass."""
-    x0, y0, x1, y1 = thing.box
-    if min(x0, y0) > 0 and x1 < depth.shape[1] and y1 < depth.shape[0]:
-        return False
-    own = depth[y0:y1:2, x0:x1:2][thing.box_mask[::2, ::2]]
-    return bool(np.count_nonzero(own) < _LEAST_DEPTH * len(own))
+    return softmax(resize_nearest(scene.scores, (columns, rows)))
 
 
 def _cues(frame: Frame) -> Array:
@@ -92,10 +75,11 @@ def _cues(frame: Frame) -> Array:
 
 @lru_cache(maxsize=16)
 def _network(which: Finder, tokens: tuple[int, ...], cues: tuple[int, ...]) -> Network:
+    int8 = which.int8 and INT8_IS_NATIVE
     return compile_graph(
         finder.FOLDER / finder.FINDER_GRAPH,
-        lambda: finder.finder_weights(which.encoder),
+        lambda: finder.finder_weights(which.encoder, int8=int8),
         {"tokens": tokens, "cues": cues},
         threads=which.threads,
-        cache_key=digest(finder.FOLDER / TENSORS, which.encoder),
+        cache_key=digest(finder.FOLDER / TENSORS, which.encoder, int8),
     )

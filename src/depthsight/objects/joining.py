@@ -39,7 +39,7 @@ def join(segments: Segments, roles: Roles, judge: Mapping[str, Array]) -> Array:
 
 def pairs(segments: Segments, roles: Roles) -> tuple[Array, Array, Array]:
     """The two numbers of each pair that could be one thing, and its (pairs, n) evidence."""
-    lengths, *along_border = _borders(segments)
+    lengths, along_border = segments.borders, _along_borders(segments)
     claims = segments.claims.clip(-2 * _SURE, _SURE)
     possible = (lengths > 0) | (np.maximum(claims, claims.T) > _NEAR)
     possible &= np.outer(segments.areas, segments.areas) > 0
@@ -83,21 +83,15 @@ def _likeness(segments: Segments, both: Array) -> list[Array]:
     ]
 
 
-def _borders(segments: Segments) -> list[Array]:
-    """For each pair, its border's length, and along it how both masks cross it and depth steps."""
-    ids, count = segments.ids, len(segments.areas)
-    index = np.arange(ids.size).reshape(ids.shape)
-    below, beside = index[:-1][ids[1:] != ids[:-1]], index[:, :-1][ids[:, 1:] != ids[:, :-1]]
-    here, there = np.r_[below, beside], np.r_[below + ids.shape[1], beside + 1]
-    ours, theirs = ids.take(here).astype(np.intp), ids.take(there)
+def _along_borders(segments: Segments) -> list[Array]:
+    """For each pair, how both masks cross their border, and how depth steps and bends there."""
+    ids, count, (here, there) = segments.ids, len(segments.areas), segments.sides
+    ours, theirs = ids.take(segments.sides).astype(np.intp)
     logits, cues = (values.reshape(ids.size, -1) for values in (segments.logits, segments.cues))
     crossing = np.minimum(logits[here, theirs], logits[there, ours]).clip(-_SURE, _SURE) / _SURE
     near, far = cues.take(here, 0), cues.take(there, 0)
     step = np.tanh(np.abs(near[:, _LOG_DEPTH] - far[:, _LOG_DEPTH]) / _STEP)
     flat = np.einsum("pc,pc->p", near[:, _NORMAL:], far[:, _NORMAL:]).clip(0) ** 8
-    lengths, *sums = (
-        np.bincount(ours * count + theirs, weights, count * count).reshape(count, count)
-        for weights in (None, crossing + 1, step, flat)
-    )
-    lengths = lengths + lengths.T
-    return [lengths, *((total + total.T) / (lengths + 1) for total in sums)]
+    pair = ours * count + theirs
+    sums = (np.bincount(pair, v, count**2).reshape(count, -1) for v in (crossing + 1, step, flat))
+    return [(total + total.T) / (segments.borders + 1) for total in sums]

@@ -2,19 +2,20 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
-import cv2
 import numpy as np
 
 from depthsight.frame import Array
+from depthsight.geometry.boxes import ranked
 from depthsight.geometry.turns import turn_image
 
 _MOST_MASKS = 255
 _BLOCK = 2  # of so many seeds each way, only the best is heard
 _LEAST_QUALITY = 0.5  # the expected IoU under which a seed starts no mask
 _LEAST_NEW = 0.6  # of a mask's seeds, on which it has to beat the masks before it
-NO_MASK = -4.0
-"""A pixel at which every mask's logit is lower belongs to none."""
+_NO_MASK = -4.0  # a seed at which every mask's logit is lower belongs to none
+_CORE = (0.1, 6.0)  # logits; a seed outside this range weighs no less and no more
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,19 +52,29 @@ class Segments:
         logits: (h, w, count).
         cues: (h, w, DEPTH_CUES).
         ids: (h, w), the mask with the highest logit.
+        sides: (2, n), the flat indices of neighbouring seeds that two masks hold.
+        borders: (count, count), how many of those each pair of masks has.
+        rows, columns: (count, h) and (count, w), each mask's seeds in each.
         quality, areas: (count,), the expected IoU, and the number of seeds.
-        kinds, classes, claims, looks, centres: for each mask, the mean over its seeds of the
-            probabilities of kinds and of classes, every mask's logit, the cues, and row and column.
+        classes, cores: each mask's probabilities of classes, and the weight behind them. A seed
+            weighs the square of its logit, since classes spread across a thing's outline.
+        kinds, claims, looks, centres: for each mask, the mean over its seeds of the probabilities
+            of kinds, every mask's logit, the cues, and row and column.
     """
 
     coefficients: Array
     logits: Array
     cues: Array
     ids: Array
+    sides: Array
+    borders: Array
+    rows: Array
+    columns: Array
     quality: Array
     areas: Array
-    kinds: Array
     classes: Array
+    cores: Array
+    kinds: Array
     claims: Array
     looks: Array
     centres: Array
@@ -71,23 +82,54 @@ class Segments:
     @classmethod
     def choose(cls, proposals: Proposals, probabilities: Array) -> "Segments":
         """`probabilities` are the classes', on the grid of seeds."""
-        terms = cv2.resize(proposals.terms, proposals.quality.shape[1::-1])
+        terms = proposals.terms[::2, ::2] + proposals.terms[1::2, 1::2]
+        terms *= 0.5
         coefficients, quality = _choose_masks(terms, proposals)
         # Row by row, products are too small for BLAS to wake its threads, which would spin on.
         logits = terms @ coefficients.T
-        ids = logits.argmax(2).astype(np.uint8)
-        areas, order = np.bincount(ids.ravel(), minlength=len(quality)), ids.argsort(None, "stable")
-        starts = (np.cumsum(areas) - areas)[areas > 0]
-
-        def means(values: Array) -> Array:
-            sums = np.zeros((len(areas), values.shape[2]), np.float32)
-            sums[areas > 0] = np.add.reduceat(values.reshape(ids.size, -1).take(order, 0), starts)
-            return sums / np.maximum(areas, 1, dtype=np.float32)[:, None]
-
+        best, count = logits.argmax(2), len(quality)
+        ids = best.astype(np.uint8)
+        held = (ids[:, None] == np.arange(count, dtype=np.uint8)[:, None]).astype(np.float32)
+        rows, columns = np.einsum("ykx->ky", held), held.sum(0)
+        areas = rows.sum(1)
+        divisors = np.maximum(areas, 1)[:, None]
         cues = np.ascontiguousarray(proposals.cues[::2, ::2])
-        places = np.indices(ids.shape, np.float32).transpose(1, 2, 0)
-        averaged = map(means, (proposals.kinds, probabilities, logits, cues, places))
-        return cls(coefficients, logits, cues, ids, quality, areas, *averaged)
+        kinds, claims, looks = (
+            (held @ values).sum(0) / divisors for values in (proposals.kinds, logits, cues)
+        )
+        centres = np.array([sums @ np.arange(sums.shape[1]) for sums in (rows, columns)]).T
+        held *= np.square(ranked(logits, best).clip(*_CORE))[:, None]
+        classes = (held @ probabilities).sum(0)
+        cores = classes.sum(1)
+        sides = _sides(ids)
+        ours, theirs = best.take(sides)
+        borders = np.bincount(ours * count + theirs, minlength=count**2).reshape(count, count)
+        return cls(
+            coefficients=coefficients,
+            logits=logits,
+            cues=cues,
+            ids=ids,
+            sides=sides,
+            borders=borders + borders.T,
+            rows=rows,
+            columns=columns,
+            quality=quality,
+            areas=areas.astype(np.intp),
+            classes=classes / np.maximum(cores, 1e-9)[:, None],
+            cores=cores,
+            kinds=kinds,
+            claims=claims,
+            looks=looks,
+            centres=centres / divisors,
+        )
+
+
+def _sides(ids: Array) -> Array:
+    width, flat = ids.shape[1], ids.ravel()
+    differs = flat[1:] != flat[:-1]
+    differs[width - 1 :: width] = False
+    above, left = (flat[width:] != flat[:-width]).nonzero()[0], differs.nonzero()[0]
+    return np.concatenate([above, left, above + width, left + 1]).reshape(2, -1)
 
 
 def _choose_masks(terms: Array, proposals: Proposals) -> tuple[Array, Array]:
@@ -97,18 +139,20 @@ def _choose_masks(terms: Array, proposals: Proposals) -> tuple[Array, Array]:
         values.reshape(-1, values.shape[2]).take(heard, 0)
         for values in (terms, proposals.coefficients)
     )
-    quality = proposals.quality.take(heard)
-    waiting, votes = np.where(quality > _LEAST_QUALITY, quality, 0), quality**2
-    masks, qualities = [np.r_[np.zeros(terms.shape[1] - 1), NO_MASK]], [0.0]
+    terms, quality = terms.T.copy(), proposals.quality.take(heard)
+    waiting, votes = quality * (quality > _LEAST_QUALITY), quality**2
+    ballots = coefficients.T * votes
+    masks, qualities = [np.zeros(len(terms), np.float32)], [0.0]
+    masks[0][-1] = _NO_MASK
     best = np.zeros(len(heard), np.float32)
     while waiting[seed := waiting.argmax()] and len(masks) <= _MOST_MASKS:
-        voters = terms @ coefficients[seed] > best
-        voters[seed] = True
-        weights = votes[voters]
-        mask = weights @ coefficients[voters] / weights.sum()
-        logits = terms @ mask
+        is_voter = coefficients[seed].dot(terms) > best
+        is_voter[seed] = True
+        voters = is_voter.astype(np.float32)
+        mask = ballots.dot(voters) / votes.dot(voters)
+        logits = mask.dot(terms)
         inside = logits > 0
-        waiting[voters | inside] = 0
+        waiting[is_voter | inside] = 0
         if np.count_nonzero(logits > best) > _LEAST_NEW * np.count_nonzero(inside):
             masks.append(mask)
             qualities.append(quality[seed])
@@ -118,7 +162,12 @@ def _choose_masks(terms: Array, proposals: Proposals) -> tuple[Array, Array]:
 
 def _best_of_blocks(quality: Array) -> Array:
     """Flat indices."""
-    rows, columns = (side // _BLOCK for side in quality.shape)
-    blocks: Array = np.arange(quality.size).reshape(rows, _BLOCK, columns, _BLOCK).swapaxes(1, 2)
-    blocks = blocks.reshape(rows * columns, -1)
-    return np.asarray(blocks[np.arange(len(blocks)), quality.take(blocks).argmax(1)])
+    blocks = _blocks(*quality.shape)
+    return ranked(blocks, quality.take(blocks).argmax(1))
+
+
+@lru_cache(maxsize=16)
+def _blocks(rows: int, columns: int) -> Array:
+    """The flat indices of each block's seeds."""
+    blocks = np.arange(rows * columns).reshape(rows // _BLOCK, _BLOCK, columns // _BLOCK, _BLOCK)
+    return blocks.swapaxes(1, 2).reshape(-1, _BLOCK**2)

@@ -14,7 +14,7 @@ _GAIN = 8.0  # logits for a probability of 1
 
 
 def overlooked(
-    probabilities: Array, owners: Array, is_goods: Array, roles: Roles
+    probabilities: Array, owners: Array, is_settled: Array, roles: Roles
 ) -> Iterator[tuple[int, float, Array]]:
     """Each connected area of a sure label that is mostly not yet a thing of that class.
 
@@ -22,7 +22,7 @@ def overlooked(
 
     Args:
         owners: (h, w), the likeliest class id of the thing that holds each seed.
-        is_goods: (h, w), it is a prop's. Print on a pack gets all kinds of labels.
+        is_settled: (h, w), its label does not matter. Print on a pack gets all kinds of labels.
     """
     best = probabilities.argmax(2)
     sureness = np.take_along_axis(probabilities, best[..., None], 2)[..., 0]
@@ -30,7 +30,7 @@ def overlooked(
     sizes = np.bincount(areas.ravel())
     confidence, taken = (
         np.bincount(areas.ravel(), values.ravel()) / np.maximum(sizes, 1)
-        for values in (sureness, (owners == best + 1) | is_goods)
+        for values in (sureness, (owners == best + 1) | is_settled)
     )
     labels = np.zeros(len(sizes), np.intp)
     labels[areas] = best + 1

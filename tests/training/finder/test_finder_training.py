@@ -55,11 +55,11 @@ def test_muon_moves_every_direction_of_a_matrix_alike():
 
 def test_another_encoders_projection_gives_the_same_context(monkeypatch):
     torch.manual_seed(0)
-    tokens, mixing = torch.randn(4000, 12) + 2, torch.randn(12, 5)
+    tokens, layer = torch.randn(40, 12, 10, 10) + 2, torch.nn.Conv2d(12, 5, 1).requires_grad_(False)
     monkeypatch.setattr(trainer, "_RIDGE", 1e-6)
     monkeypatch.setattr(trainer, "_tokens", lambda _: tokens.clone())
-    projection, offset = trainer._fit_projection([None], [tokens @ mixing + 1])
-    torch.testing.assert_close(tokens @ projection + offset, tokens @ mixing + 1, atol=1e-3, rtol=0)
+    fitted = torch.conv2d(tokens, *trainer._fit_projection([None], [layer(tokens)]))
+    torch.testing.assert_close(fitted, layer(tokens), atol=1e-3, rtol=0)
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -72,9 +72,10 @@ def test_a_miniature_recipe_learns_and_writes_what_is_shipped(
     recipe = trainer.FinderRecipe(batch=2, rendered=1, real=1, others=(), judged=(1, 1))
     recipe = replace(recipe, schedule=replace(recipe.schedule, steps=40, warmup=0.2, checks=4))
     nyuv2, regions = open_dataset(unpacked / "nyuv2", 40), data / "nyuv2" / "regions.zip"
+    recipe = replace(recipe, calibration=1, class_stride=120)
     history = trainer.train_finder(nyuv2, regions, tmp_path / "work", tmp_path, recipe)
     assert history[-1]["loss"] < 0.9 * history[0]["loss"]
     written, shipped = read_tensors(tmp_path), read_tensors(FOLDER)
     assert {k: v.shape for k, v in written.items()} == {k: shipped[k].shape for k in written}
-    assert len(shipped) - len(written) == 2  # the projection and the offset of `best`
+    assert len(shipped) - len(written) == 3  # the weight, bias and ranges of `best`'s projection
     assert (tmp_path / FINDER_GRAPH).is_file()

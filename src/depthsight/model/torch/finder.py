@@ -19,6 +19,7 @@ KINDS = 3
 _LOG_DEPTH = CUES.index("log depth")
 _PLACE_UNIT = 2 * CUE_SCALE  # pixels that move the first two numbers of the embedding by 1
 _HEADS = 4
+_STEPS = 4  # the maps that `_steps` gives
 _SLOPE_GAIN, _BEND_GAIN = 25.0, 80.0  # a step of some millimetres at 1 m has to show
 
 
@@ -48,47 +49,65 @@ class _Refine(nn.Module):
         return x + self.conv(functional.relu(x))
 
 
+def _steps(log_depth: Tensor) -> list[Tensor]:
+    """First and second differences, across and down."""
+    padded = functional.pad(log_depth, (1, 1, 1, 1))
+    sides = (
+        (padded[..., 1:-1, :-2], padded[..., 1:-1, 2:]),
+        (padded[..., :-2, 1:-1], padded[..., 2:, 1:-1]),
+    )
+    slopes = [_SLOPE_GAIN * (after - before) for before, after in sides]
+    bends = [_BEND_GAIN * (after + before - 2 * log_depth) for before, after in sides]
+    return [values.tanh() for values in slopes + bends]
+
+
+class _ChannelNorm(nn.LayerNorm):
+    def forward(self, x: Tensor) -> Tensor:
+        return super().forward(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
+
+
 class _Attend(nn.Module):
-    """A transformer block on (N, places, width); it joins the parts of a thing that is hidden."""
+    """A transformer block; it joins the parts of a thing that is hidden.
+
+    Its linear layers are 1x1 convolutions, which are what the runtime quantises.
+    """
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.norm1, self.norm2 = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.qkv, self.proj = nn.Linear(width, 3 * width), nn.Linear(width, width)
+        self.norm1, self.norm2 = _ChannelNorm(width), _ChannelNorm(width)
+        self.qkv, self.proj = nn.Conv2d(width, 3 * width, 1), nn.Conv2d(width, width, 1)
         self.mlp = nn.Sequential(
-            nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
+            nn.Conv2d(width, 2 * width, 1), nn.ReLU(), nn.Conv2d(2 * width, width, 1)
         )
         self.head_width = width // _HEADS
 
     def forward(self, x: Tensor) -> Tensor:
-        parts = self.qkv(self.norm1(x)).split(_HEADS * self.head_width, 2)
+        count, width, rows, columns = x.shape
+        places = self.qkv(self.norm1(x)).permute(0, 2, 3, 1).flatten(1, 2)
         q, k, v = (
-            p.reshape(x.shape[0], -1, _HEADS, self.head_width).transpose(1, 2) for p in parts
+            part.reshape(count, -1, _HEADS, self.head_width).transpose(1, 2)
+            for part in places.split(_HEADS * self.head_width, 2)
         )
-        y = ((q * self.head_width**-0.5) @ k.transpose(2, 3)).softmax(3) @ v
-        x = x + self.proj(y.transpose(1, 2).flatten(2))
+        y = ((q @ k.transpose(2, 3)) * self.head_width**-0.5).softmax(3) @ v
+        x = x + self.proj(
+            y.transpose(1, 2).reshape(count, rows, columns, width).permute(0, 3, 1, 2)
+        )
         return x + self.mlp(self.norm2(x))
 
 
 class FinderNet(nn.Module):
     """From the first `DEPTH_CUES` cues, and a context at an eighth of their size."""
 
-    differences: Tensor
-
     def __init__(self) -> None:
         super().__init__()
         full, half, quarter, eighth = WIDTHS
-        differences = torch.zeros(4, 1, 3, 3)
-        differences[0, 0, 1] = differences[1, 0, :, 1] = _SLOPE_GAIN * torch.tensor([-1, 0, 1])
-        differences[2, 0, 1] = differences[3, 0, :, 1] = _BEND_GAIN * torch.tensor([1, -2, 1])
-        self.register_buffer("differences", differences, False)
-        self.stem = _conv(DEPTH_CUES + len(differences), full)
+        self.stem = _conv(DEPTH_CUES + _STEPS, full)
         self.down2 = nn.Sequential(_conv(full, half, 2), _Refine(half))
         self.down4 = nn.Sequential(nn.ReLU(), _conv(half, quarter, 2), _Refine(quarter))
         self.down8 = nn.Sequential(nn.ReLU(), _conv(quarter, eighth, 2))
         self.place = nn.Conv2d(2, eighth, 1)
         self.near = nn.Conv2d(eighth, eighth, 3, padding=1, groups=eighth)
-        self.attend = nn.Sequential(_Attend(eighth), _Attend(eighth), nn.LayerNorm(eighth))
+        self.attend = nn.Sequential(_Attend(eighth), _Attend(eighth), _ChannelNorm(eighth))
         self.up4 = nn.Sequential(nn.Conv2d(eighth, 4 * quarter, 1), nn.PixelShuffle(2))
         self.refine4 = nn.Sequential(_Refine(quarter), _Refine(quarter))
         self.up2, self.refine2 = nn.Conv2d(quarter, half, 1), _Refine(half)
@@ -102,16 +121,13 @@ class FinderNet(nn.Module):
 
     def forward(self, cues: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
         """The embedding, (N, EMBEDDING, h, w), and what `seed_terms` reads, at half that size."""
-        log_depth = cues[:, _LOG_DEPTH : _LOG_DEPTH + 1]
-        steps = functional.conv2d(log_depth, self.differences, padding=1).tanh()
-        x = torch.cat([cues, steps], 1).contiguous(memory_format=torch.channels_last)
+        steps = _steps(cues[:, _LOG_DEPTH : _LOG_DEPTH + 1])
+        x = torch.cat([cues, *steps], 1).contiguous(memory_format=torch.channels_last)
         x1 = functional.relu(self.stem(x))
         x2 = self.down2(x1)
         x4 = self.down4(x2)
         x = self.down8(x4) + context + self.place(_places(context, 4))
-        x = x + self.near(x)
-        shape = x.shape[0], x.shape[2], x.shape[3], WIDTHS[3]
-        x = self.attend(x.permute(0, 2, 3, 1).flatten(1, 2)).reshape(shape).permute(0, 3, 1, 2)
+        x = self.attend(x + self.near(x))
         x = self.refine4(x4 + self.up4(x))
         x = self.refine2(x2 + _doubled(self.up2(x)))
         coarse = _doubled(self.up1(x))
@@ -144,11 +160,14 @@ class FinderGraph(nn.Module):
         self.net = net
 
     def forward(
-        self, tokens: Tensor, cues: Tensor, projection: Tensor, offset: Tensor
+        self, tokens: Tensor, cues: Tensor, weight: Tensor, bias: Tensor
     ) -> tuple[Tensor, ...]:
-        """The fields of `objects.masks.Proposals`, each with its channels last."""
+        """The fields of `objects.masks.Proposals`, each with its channels last.
+
+        `weight` and `bias` are the 1x1 convolution that makes a context of the tokens.
+        """
         grid = [side // CUE_SCALE for side in cues.shape[2:]]
-        context = (tokens @ projection + offset).permute(0, 3, 1, 2)
+        context = functional.conv2d(tokens.permute(0, 3, 1, 2), weight, bias)
         embedding, seeds = self.net(cues, functional.interpolate(context, grid, mode="bilinear"))
         centres = functional.avg_pool2d(embedding, 2)
         coefficients, quality, kinds = seed_terms(centres, seeds)

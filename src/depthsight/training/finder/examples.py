@@ -80,22 +80,24 @@ class ExampleMaker:
         kinds = [Kind.__members__.get(name.upper(), Kind.STRUCTURE) for name in coarse.names]
         kind_of_class = np.take(kinds, coarse.from_model)
         for number in range(shard * SHARD, (shard + 1) * SHARD):
-            name = self.names[number % len(self.names)]
-            sample = self.dataset.read(name)
-            assert sample.frame.depth is not None
-            with zipfile.ZipFile(self.regions) as archive:
-                stored = Image.open(io.BytesIO(archive.read(f"{name}.webp")))
-            regions = np.asarray(stored.convert("L"))
-            classes = region_classes(regions, sample.labels)
-            view = Viewpoint.random(sample.frame, (2 * PATCH * GRID[0], 2 * PATCH * GRID[1]), rng)
+            frame, regions, classes = self.read(self.names[number % len(self.names)])
+            assert frame.depth is not None
+            view = Viewpoint.random(frame, (2 * PATCH * GRID[0], 2 * PATCH * GRID[1]), rng)
             yield Example(
-                relight(inputs.colour_input(view.colour(sample.frame.rgb), GRID), rng),
-                view.depth(sample.frame.depth, SIZE),
+                relight(inputs.colour_input(view.colour(frame.rgb), GRID), rng),
+                view.depth(frame.depth, SIZE),
                 view.camera(SIZE),
                 view.labels(regions * (classes > 0)[regions], SIZE),
                 kind_of_class[classes],
                 classes,
             )
+
+    def read(self, name: str) -> tuple[Frame, Array, Array]:
+        """A frame of the data set, its regions, and the class of each."""
+        sample = self.dataset.read(name)
+        with zipfile.ZipFile(self.regions) as archive:
+            regions = np.asarray(Image.open(io.BytesIO(archive.read(f"{name}.webp"))).convert("L"))
+        return sample.frame, regions, region_classes(regions, sample.labels)
 
     @cached_property
     def _textures(self) -> Textures:

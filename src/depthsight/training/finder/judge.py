@@ -39,17 +39,23 @@ def judged_frames(model: Model, examples: Iterable[Example]) -> Iterator[tuple[S
 
 
 @torch.no_grad()
+def segments_of(learner: Learner, scene: Scene) -> Segments | None:
+    """What a finder that is not yet saved makes of a scene; None if the scene was turned."""
+    if (features := scene.features) is None or features.quarter_turns:
+        return None
+    tokens, cues = features.tokens[None], features.cues[None, :DEPTH_CUES]
+    layer = learner.project.parameters()
+    maps = FinderGraph(learner.net)(torch.tensor(tokens), torch.tensor(cues), *layer)
+    proposals = Proposals.of((values.numpy() for values in maps), cues)
+    return Segments.choose(proposals, on_seeds(scene, proposals))
+
+
 def fit_judge(learner: Learner, frames: Iterable[tuple[Scene, Array, bool]]) -> dict[str, Array]:
     """The judge's tensors, for a trained finder and what `judged_frames` gives."""
     rows, verdicts = [], []
-    graph, project = FinderGraph(learner.net), learner.project
     for scene, truth, is_real in frames:
-        if (features := scene.features) is None or features.quarter_turns:
+        if (segments := segments_of(learner, scene)) is None:
             continue
-        tokens, cues = features.tokens[None], features.cues[None, :DEPTH_CUES]
-        maps = graph(torch.tensor(tokens), torch.tensor(cues), project.weight.T, project.bias)
-        proposals = Proposals.of((values.numpy() for values in maps), cues)
-        segments = Segments.choose(proposals, on_seeds(scene, proposals))
         roles = roles_of(scene.class_names)
         first, second, evidence = pairs(segments, roles)
         truth = resize_nearest(truth, segments.ids.shape[::-1])

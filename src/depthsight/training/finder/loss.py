@@ -16,10 +16,10 @@ class Learner(nn.Module):
 
     def __init__(self, token_width: int) -> None:
         super().__init__()
-        self.net, self.project = FinderNet(), nn.Linear(token_width, WIDTHS[-1])
+        self.net, self.project = FinderNet(), nn.Conv2d(token_width, WIDTHS[-1], 1)
 
     def forward(self, cues: Tensor, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        return self.net(cues, self.project(tokens).permute(0, 3, 1, 2))
+        return self.net(cues, self.project(tokens.permute(0, 3, 1, 2)))
 
 
 def finder_loss(net: nn.Module, batch: Batch) -> Tensor:

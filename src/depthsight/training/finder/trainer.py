@@ -23,6 +23,8 @@ from depthsight.model.torch.graph import save_graph
 from depthsight.model.weights import ModelWeights
 from depthsight.progress import track
 from depthsight.training.finder.batches import FinderBatches
+from depthsight.training.finder.calibrate import calibrate, extremes, input_ranges
+from depthsight.training.finder.class_judge import doubtful_frames, fit_class_judge
 from depthsight.training.finder.examples import ExampleMaker, store
 from depthsight.training.finder.judge import fit_judge, judged_frames
 from depthsight.training.finder.loss import Learner, finder_loss
@@ -44,8 +46,10 @@ class FinderRecipe:
         real_share: of each batch.
         validation: the share of the training frames that is left for choosing settings.
         others: models with another encoder. Each one's projection is fitted to `fast`'s context.
-        shared: how many of the rendered and of the real files that fit uses.
-        judged: how many files' worth of new scenes and of validation views train the judge.
+        shared: how many of the rendered and of the real files give that fit and the tokens' ranges.
+        calibration: how many batches choose the int8 ranges.
+        judged: files' worth of new scenes and of validation views that train the judge of parts.
+        class_stride: one in so many training frames trains the judge of classes.
     """
 
     schedule: Schedule = _SCHEDULE
@@ -56,7 +60,9 @@ class FinderRecipe:
     validation: float = 0.1
     others: tuple[str, ...] = ("best",)
     shared: tuple[int, int] = (5, 4)
+    calibration: int = 32
     judged: tuple[int, int] = (40, 7)
+    class_stride: int = 2
 
 
 def train_finder(
@@ -79,30 +85,40 @@ def train_finder(
     )
     torch.set_flush_denormal(False)
     project = learner.cpu().requires_grad_(False).project
-    layers: dict[str, tuple[Tensor, Tensor]] = {
-        _identity("fast"): (project.weight.T, project.bias),
-        NO_ENCODER: (torch.zeros(1, WIDTHS[-1]), project.bias),
-    }
+    ours = rendered[: recipe.shared[0]] + real[: recipe.shared[1]]
+    tensors = calibrate(learner, (batches(step, slice(None)) for step in range(recipe.calibration)))
+    tensors |= projection_tensors("fast", project.weight, cast(Tensor, project.bias), ours)
     for name in recipe.others:
-        theirs = sum(_examples(maker, name, recipe.shared, work), [])  # noqa: RUF017
-        ours = rendered[: recipe.shared[0]] + real[: recipe.shared[1]]
-        layers[_identity(name)] = _fit_projection(theirs, [project(_tokens(p)) for p in ours])
+        theirs = [*chain(*_examples(maker, name, recipe.shared, work))]
+        fitted = _fit_projection(theirs, [project(_tokens(path)) for path in ours])
+        tensors |= projection_tensors(name, *fitted, theirs)
     unseen = chain(
         *(maker.rendered(recipe.rendered + i) for i in range(recipe.judged[0])),
         *map(ExampleMaker(nyuv2, held_out, regions).real, range(recipe.judged[1])),
     )
     judge = fit_judge(learner, judged_frames(load("fast", threads=torch.get_num_threads()), unseen))
-    save_finder(learner.net, layers, judge, out)
+    doubtful = doubtful_frames(maker, names[:: recipe.class_stride], torch.get_num_threads())
+    judge |= fit_class_judge(learner, judge, doubtful)
+    save_finder(learner, tensors, judge, out)
     return history
 
 
+def projection_tensors(
+    model: str, weight: Tensor, bias: Tensor, files: list[Path]
+) -> dict[str, Tensor]:
+    """The layer that reads a model's tokens, with its ranges on the tokens in `files`."""
+    ranges = input_ranges([extremes(_tokens(path)) for path in files])
+    parts, encoder = {"weight": weight, "bias": bias, "ranges": ranges}, _identity(model)
+    return {f"{encoder}.{part}": value for part, value in parts.items()}
+
+
 def save_finder(
-    net: FinderNet, layers: dict[str, tuple[Tensor, Tensor]], judge: dict[str, Array], out: Path
+    learner: Learner, tensors: dict[str, Tensor], judge: dict[str, Array], out: Path
 ) -> None:
-    """Write the graph, and the tensors of the network, each encoder's projection and the judge."""
-    tensors = dict(FinderGraph(net).state_dict())
-    for encoder, (projection, offset) in layers.items():
-        tensors |= {f"{encoder}.projection": projection, f"{encoder}.offset": offset}
+    """Write the graph and its tensors. `tensors` are the ranges and each encoder's projection."""
+    tensors = tensors | FinderGraph(learner.net).state_dict()
+    tensors[f"{NO_ENCODER}.weight"] = torch.zeros(WIDTHS[-1], 1, 1, 1)
+    tensors[f"{NO_ENCODER}.bias"] = learner.state_dict()["project.bias"]
     halved = {name: value.detach().half().numpy() for name, value in tensors.items()}
     write_tensors(out, halved | {f"judge.{name}": value for name, value in judge.items()})
     traced = FinderGraph(FinderNet())
@@ -111,10 +127,10 @@ def save_finder(
     example = {
         "tokens": torch.zeros(1, 5, 6, 7),
         "cues": torch.zeros(1, DEPTH_CUES, 24, 32),
-        "projection": torch.zeros(7, WIDTHS[-1]),
-        "offset": torch.zeros(WIDTHS[-1]),
+        "project.weight": torch.zeros(WIDTHS[-1], 7, 1, 1),
+        "project.bias": torch.zeros(WIDTHS[-1]),
     }
-    free = {"tokens": (1, 2, 3), "cues": (2, 3), "projection": (0,)}
+    free = {"tokens": (1, 2, 3), "cues": (2, 3), "project.weight": (1,)}
     save_graph(traced, example, OUTPUTS, out / FINDER_GRAPH, free)
 
 
@@ -137,14 +153,18 @@ def _identity(model: str) -> str:
 
 
 def _tokens(path: Path) -> Tensor:
-    return load_file(path)["tokens"].flatten(0, 2).float()
+    """(pictures, width, rows, columns)."""
+    return load_file(path)["tokens"].permute(0, 3, 1, 2).float()
 
 
 def _fit_projection(files: list[Path], contexts: list[Tensor]) -> tuple[Tensor, Tensor]:
     """Ridge regression from the files' tokens to the contexts of the same pictures."""
-    tokens, context = torch.cat([_tokens(path) for path in files]), torch.cat(contexts)
+    tokens, context = (
+        torch.cat([maps.permute(0, 2, 3, 1).flatten(0, 2) for maps in group])
+        for group in (map(_tokens, files), contexts)
+    )
     mean = tokens.mean(0)
     tokens -= mean
     moments = tokens.T @ tokens + _RIDGE * len(tokens) * torch.eye(len(mean))
     projection = torch.linalg.solve(moments, tokens.T @ context)
-    return projection, context.mean(0) - mean @ projection
+    return projection.T[..., None, None], context.mean(0) - mean @ projection
