@@ -190,7 +190,8 @@ class Frame:
             )
         with np.errstate(over="ignore"):
             metres = np.array(depth, np.float32, order="C")
-        if hasattr(self.depth, "mask"):  # naming NumPy's masked arrays would import them
+        # Naming NumPy's masked arrays imports them, which takes as long as a frame.
+        if hasattr(self.depth, "mask") and isinstance(self.depth, np.ma.MaskedArray):
             metres[np.ma.getmaskarray(self.depth)] = 0
         if not (metres.min() >= 0 and metres.max() < np.inf):
             metres[~((metres > 0) & (metres < np.inf))] = 0

@@ -14,6 +14,7 @@ from rooms import Box, render
 
 from depthsight.mapping.tracking.tracker import Tracker
 from depthsight.model.model import Model
+from depthsight.naming.siglip import Siglip
 from depthsight.objects.measuring import measure_objects
 from depthsight.scene import Change, SceneObject
 
@@ -213,3 +214,35 @@ def test_a_resumed_run_writes_the_same_data_set(segment, shelf):
     path.unlink()
     assert segment(shelf, "--labels-only", *options).computed == []
     assert path.read_bytes() == first
+
+
+@pytest.fixture
+def looks(monkeypatch):
+    """Every object looks like the word "crate". The list gets each one that is looked at."""
+    looked, axes = [], np.eye(768, dtype=np.float32)
+
+    def embed_crops(self, crops):
+        looked.extend(crops)
+        return axes[[0] * len(crops)]
+
+    monkeypatch.setattr(Siglip, "embed_crops", embed_crops)
+    monkeypatch.setattr(Siglip, "embed_texts", lambda _, x: axes[[int(t != "crate") for t in x]])
+    return looked
+
+
+def test_words_name_the_objects_and_a_tracked_one_is_looked_at_once(segment, shelf, looks):
+    Path("names.txt").write_text("mug\ncrate\n")
+    options = shelf, *QUICK, "--names", "names.txt"
+    records = segment(*options).records
+    count = records[0]["counts"]["crate"]
+    assert count >= 1 and len(looks) == 4 * len(records[0]["objects"])
+    assert segment(*options).computed == []
+    looks.clear()
+    tracked = segment(*options, "--track").records
+    assert [x["counts"] for x in tracked] == [{"crate": count}] * 4
+    assert len(looks) == len(tracked[0]["objects"])
+    Path("names.txt").write_text("mug\n")
+    [changed] = segment(*options, "--max-frames", 1).records
+    assert (changed["counts"], changed["unknown_objects"]) == ({}, count)
+    run = segment(shelf, "--names", "gone.txt")
+    assert (run.status, run.computed) == (2, []) and "gone.txt" in run.stderr

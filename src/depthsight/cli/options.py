@@ -132,6 +132,15 @@ def ignored_regions(texts: list[str] | None) -> tuple["Region", ...]:
     return tuple(Region.parse(text, "--ignore") for text in texts or ())
 
 
+def listed_names(path: Path | None) -> tuple[str, ...]:
+    """The names in the file of `--names`."""
+    if path is None:
+        return ()
+    from depthsight.naming.name_files import read_names
+
+    return tuple(read_names(path))
+
+
 def numbers(text: str, option: str, count: int, wanted: str) -> tuple[float, ...]:
     """An option's `count` numbers, apart by commas or spaces."""
     with suppress(ValueError):

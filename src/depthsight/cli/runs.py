@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from itertools import islice, takewhile
 from pathlib import Path
 
-from depthsight.cli.report import Report, say
+from depthsight.cli.report import Report, printable, say
 from depthsight.errors import InputError
 from depthsight.pipeline.job import Job
 from depthsight.pipeline.run import run_files, run_live
@@ -45,7 +45,7 @@ def segment_files(
         destination.out,
         as_json=as_json,
         in_full=sources.is_one_frame,
-        each_frame=settings.gallery is not None,
+        each_frame=settings.gives_names,
     )
     jobs = run_files(sources, Stages(settings), destination, cluster=cluster, limit=limit, say=say)
     try:
@@ -73,14 +73,19 @@ def segment_live(
     device = source.partition(":")[2]
     settings.check()
     destination.check([Path(device)] if device else [])
-    stages = Stages(settings)
+    stages = Stages(settings, is_live=True)
     with open_realsense(device, stages.warm_up) as frames, stop_request() as stop:
         report = Report(destination.out, as_json=as_json, each_frame=True)
         running = takewhile(lambda _: not stop.is_set(), frames)
         wanted = islice(running, 0, limit and (limit - 1) * every + 1, every)
         jobs = run_live((Job(f.name, pending=f) for f in wanted), stages, destination)
-        with closing(jobs):
-            report.follow(jobs)
+        try:
+            with closing(jobs):
+                report.follow(jobs)
+        finally:
+            for change in stages.end_sequence():
+                name = printable(change.thing.name or "unknown")
+                say(f"note: {change.kind} in the last frames: {name} (id {change.thing.id})")
     return _finish(report, destination)
 
 

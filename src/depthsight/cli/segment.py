@@ -33,6 +33,7 @@ def segment(
     model: options.ModelOption = "fast",
     classes: options.ClassesOption = None,
     gallery: options.GalleryOption = None,
+    names: options.NamesOption = None,
     within: options.WithinOption = None,
     ignore: options.IgnoreOption = None,
     tight_boxes: Annotated[bool, flag("--tight-boxes", "Also fit boxes that may lean.")] = False,
@@ -68,11 +69,9 @@ def segment(
     from depthsight.pipeline.sinks import Destination
     from depthsight.pipeline.sources import Reading, Sources
 
-    lengths = {"robot_height": robot_height, "step_height": step_height}
-    lengths |= {"resolution": resolution, "reach": reach}
-    given = tuple((name, metres) for name, metres in lengths.items() if metres is not None)
-    if given and not grid:
-        raise InputError(f"--{given[0][0].replace('_', '-')} only shapes the map; add --grid.")
+    lengths = _grid_lengths(
+        grid, robot_height=robot_height, step_height=step_height, resolution=resolution, reach=reach
+    )
     region = None if within is None else Region.parse(within, "--within")
     ignored = options.ignored_regions(ignore)
     links = frames_of([region, *ignored])
@@ -94,7 +93,7 @@ def segment(
     }
     if out is None and (not live or labels_only or summary or objects or ply or grid or coco):
         out = Path("out")
-    showing_objects = as_json, track, gallery, summary, objects, ply, coco, mcap, view, rrd
+    shown = as_json, track, gallery, names, summary, objects, ply, coco, mcap, view, rrd
     settings = Settings(
         model,
         classes,
@@ -105,11 +104,12 @@ def segment(
         camera_height,
         options.up_direction(up),
         outputs=tuple(kind for kind in wanted if wanted[kind] and out is not None),
-        objects=not labels_only or any(showing_objects),
-        grid=given,
+        objects=not labels_only or any(shown),
+        grid=lengths,
         within=region,
         ignore=ignored,
         tight_boxes=tight_boxes,
+        names=options.listed_names(names),
         track=track,
     )
     destination = Destination(out, overwrite, mcap, rrd, view, coco)
@@ -124,3 +124,10 @@ def segment(
     else:
         status = runs.segment_files(sources, settings, destination, max_frames, as_json, cluster)
     raise typer.Exit(status)
+
+
+def _grid_lengths(grid: bool, **lengths: float | None) -> tuple[tuple[str, float], ...]:
+    given = tuple((name, metres) for name, metres in lengths.items() if metres is not None)
+    if given and not grid:
+        raise InputError(f"--{given[0][0].replace('_', '-')} only shapes the map; add --grid.")
+    return given

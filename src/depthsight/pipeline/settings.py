@@ -30,6 +30,7 @@ class Settings:
         grid: the arguments of `occupancy_grid` that were given, with their values.
         within: where the objects that are kept lie.
         ignore: where the robot's own body is, which is no object and no obstacle.
+        names: the words by which objects are named, where the gallery does not know them.
         track: whether a sequence's frames go through one tracker.
         tight_boxes: whether to fit, report and draw the boxes that are turned freely.
     """
@@ -48,7 +49,12 @@ class Settings:
     within: Region | None = None
     ignore: tuple[Region, ...] = ()
     tight_boxes: bool = False
+    names: tuple[str, ...] = ()
     track: bool = False
+
+    @property
+    def gives_names(self) -> bool:
+        return self.gallery is not None or bool(self.names)
 
     def check(self) -> None:
         """Refuse what would fail for every frame."""
@@ -86,10 +92,10 @@ class Settings:
     def object_names(self) -> list[str]:
         """Every name that an object may be given, without loading a network."""
         if self.gallery is None:
-            return []
+            return [*self.names]
         from depthsight.naming.database import ViewDatabase
 
-        return list(ViewDatabase(self.gallery, create=False).counts())
+        return [*ViewDatabase(self.gallery, create=False).counts(), *self.names]
 
     def absolute(self) -> "Settings":
         """The same settings for a process that has another working folder."""
@@ -122,7 +128,14 @@ class Settings:
             self.ignore,
             self.track,
         )
-        return digest(self.model_identity(), weights, gallery, options)
+        return digest(self.model_identity(), weights, gallery, self._words_identity(), options)
+
+    def _words_identity(self) -> object:
+        if not self.names:
+            return None
+        from depthsight.naming.siglip import Siglip
+
+        return self.names, Siglip(backbone=self.backbone).identity
 
     def outputs_identity(self) -> str:
         """A name for what is written of a scene."""

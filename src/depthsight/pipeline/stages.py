@@ -21,12 +21,14 @@ from depthsight.objects.within import choose_objects
 from depthsight.pipeline.job import Job
 from depthsight.pipeline.outputs import encode_outputs
 from depthsight.pipeline.settings import Settings
-from depthsight.scene import Scene
+from depthsight.scene import Change, Scene
 from depthsight.threads import batches, threaded
 
 if TYPE_CHECKING:
     from depthsight.mapping.tracking.tracker import Tracker
     from depthsight.naming.gallery import Gallery
+    from depthsight.naming.vocabulary import Vocabulary
+    from depthsight.naming.voting import NameVotes
 
 _MOST_THREADS = 16
 _ROW_STEP = 4  # enough rows to tell two frames apart, at a fraction of the time
@@ -38,6 +40,7 @@ class Stages:
     Args:
         extract: makes each job's `value` of its scene, on any thread. For a cluster, whose scenes
             stay on the workers, it and its results have to pickle.
+        is_live: tracked objects are named in the background, so that no frame waits for it.
     """
 
     def __init__(
@@ -45,11 +48,14 @@ class Stages:
         settings: Settings,
         model: Model | None = None,
         extract: Callable[[Scene], object] | None = None,
+        *,
+        is_live: bool = False,
     ) -> None:
         warnings.simplefilter("ignore", MountWarning)  # the record has it as a note
-        self.settings, self.extract = settings, extract
+        self.settings, self.extract, self._is_live = settings, extract, is_live
         self._sequence: object = None
         self._tracker: Tracker | None = None
+        self._votes: NameVotes | None = None
         if model is not None:
             self.model = model
 
@@ -65,9 +71,8 @@ class Stages:
     @property
     def batch(self) -> int:
         """Frames to segment at once. A CPU takes one, which is known without loading the model."""
-        return (
-            1 if self.settings.device == "cpu" or self.settings.track else self.model.engine.batch
-        )
+        is_single = self.settings.device == "cpu" or self.settings.track
+        return 1 if is_single else self.model.engine.batch
 
     @cached_property
     def gallery(self) -> "Gallery | None":
@@ -78,11 +83,25 @@ class Stages:
 
         return Gallery(s.gallery, create=False, threads=s.threads, backbone=s.backbone)
 
+    @cached_property
+    def vocabulary(self) -> "Vocabulary | None":
+        s = self.settings
+        if not s.names:
+            return None
+        from depthsight.naming.vocabulary import Vocabulary
+
+        return Vocabulary(s.names, threads=s.threads, backbone=s.backbone)
+
     def warm_up(self, size: Size) -> None:
         """Load and compile now, so that a live camera's first frame does not wait for it."""
         rgb, depth = np.zeros((size[1], size[0], 3), np.uint8), np.ones(size[::-1])
         self.finish(Job("blank", frame=Frame(rgb, depth, Camera.usual(size))))
-        self._sequence = None
+        self.end_sequence()
+
+    def end_sequence(self) -> tuple[Change, ...]:
+        """Forget what was tracked, and return the changes that still waited for their names."""
+        votes, self._sequence, self._tracker, self._votes = self._votes, None, None, None
+        return () if votes is None else votes.close()
 
     def read(self, job: Job) -> Job:
         """Decode the input. Safe on any thread."""
@@ -97,8 +116,7 @@ class Stages:
         todo = [(job, job.frame) for job in jobs if job.open and job.frame is not None]
         if not todo:
             return jobs
-        gallery, model = self.gallery, self.model
-        height, up = self.settings.camera_height, self.settings.up
+        model, height, up = self.model, self.settings.camera_height, self.settings.up
         if len(todo) > 1:
             # A refusal that stops the batch is raised again below, by the frame that caused it.
             with suppress(InputError):
@@ -107,14 +125,15 @@ class Stages:
                 for (job, _), scene in zip(todo, scenes, strict=True):
                     job.scene = scene
         for job, frame in todo:
+            if job.sequence != self._sequence:
+                self._begin_sequence(job.sequence)
             with job.attempt():
-                if self.settings.track:
-                    job.scene = self._tracker_of(job).segment(frame, camera_height=height, up=up)
+                if self._tracker is not None:
+                    job.scene = self._tracker.segment(frame, camera_height=height, up=up)
                 elif job.scene is None:
                     job.scene = model.segment(frame, camera_height=height, up=up, copy=False)
-                if gallery is not None:
-                    scene = self._chosen(job.scene)
-                    job.scene = scene.with_objects(gallery.name_objects(scene))
+                if self._votes is not None:
+                    job.scene = self._votes.name_scene(self._chosen(job.scene))
         return jobs
 
     def encode(self, job: Job) -> Job:
@@ -122,7 +141,7 @@ class Stages:
         if job.open and job.scene is not None:
             with job.attempt():
                 s = self.settings
-                named, tight = s.gallery is not None, s.tight_boxes
+                named, tight = s.gives_names, s.tight_boxes
                 job.scene = job.scene if named else self._chosen(job.scene)
                 job.value = self.extract(job.scene) if self.extract else None
                 job.files = encode_outputs(job.scene, s)
@@ -135,13 +154,19 @@ class Stages:
                     job.record["notes"].append(describe_contradiction(job.scene.floor))
         return job
 
-    def _tracker_of(self, job: Job) -> "Tracker":
-        """Each sequence has a new one, so that its ids do not depend on what ran before."""
-        from depthsight.mapping.tracking.tracker import Tracker
+    def _begin_sequence(self, sequence: object) -> None:
+        """Each has a new tracker, so that its ids and names do not depend on what ran before."""
+        self.end_sequence()
+        if self.settings.track:
+            from depthsight.mapping.tracking.tracker import Tracker
 
-        if self._tracker is None or self._sequence != job.sequence:
-            self._tracker, self._sequence = Tracker(self.model), job.sequence
-        return self._tracker
+            self._tracker = Tracker(self.model)
+        if self.settings.gives_names:
+            from depthsight.naming.voting import NameVotes
+
+            background = self._is_live and self.settings.track
+            self._votes = NameVotes(self.gallery, self.vocabulary, background=background)
+        self._sequence = sequence
 
     def _chosen(self, scene: Scene) -> Scene:
         """The scene with the objects that were asked for."""
