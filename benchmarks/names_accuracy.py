@@ -14,13 +14,26 @@ import depthsight as ds
 from depthsight.datasets.open import open_dataset
 from depthsight.datasets.regions import named_regions
 from depthsight.naming.crops import crop_of
-from depthsight.naming.search import MAX_DISTANCE, distances
+from depthsight.naming.search import MAX_DISTANCE, distances, rank
 from depthsight.progress import track
 
 LIST_LENGTHS = (1, 2, 10, 48)
 LIMITS = (3.0, MAX_DISTANCE, 3.6)
 THINGS_IN_A_SEARCH = 30
 DRAWS = 20
+# Model-labelled. The search's settings were chosen on other phrases.
+PHRASES = {
+    "something to keep cool with": ["air conditioner", "fan"],
+    "something to put flowers in": ["vase"],
+    "something to make music with": ["piano", "speaker"],
+    "something to type on": ["keyboard"],
+    "something to wipe with": ["paper towel", "tissue box"],
+    "somewhere to put rubbish": ["garbage bin"],
+    "something to cook on": ["stove", "oven"],
+    "something to rest my feet on": ["ottoman", "stool", "bench"],
+    "something to cuddle": ["stuffed animal"],
+    "something alive": ["plant", "flower"],
+}
 
 
 def embed(regions, dataset, siglip):
@@ -47,12 +60,25 @@ def report_lists(table, truth, limit):
         if length <= others.shape[1]:
             line += f"; without: named {percent(drawn[..., :length].min(2) <= limit)}"
         print(line)
-    absent = [
-        rng.choice(column[truth != name], THINGS_IN_A_SEARCH, replace=False).min() <= limit
-        for name, column in enumerate(table.T)
-        for _ in range(DRAWS)
-    ]
-    print(f"  an absent name fits one of {THINGS_IN_A_SEARCH} things in {percent(absent)}")
+
+
+def report_search(title, queries, views, true_names, siglip):
+    """Means over the queries, each of which ranks all the regions."""
+    precision, found, strays = [], [], []
+    for text, meant in queries.items():
+        ranked = rank(text, views[:, None], siglip)
+        is_meant = np.isin(true_names[[place.index for place in ranked]], meant)
+        fits = np.array([place.fits for place in ranked])
+        if is_meant.any():
+            precision.append((is_meant.cumsum() / np.arange(1, len(ranked) + 1))[is_meant].mean())
+            found.append(fits[is_meant].mean())
+        strays.append(fits[~is_meant].mean())
+    some_stray = 1 - (1 - np.array(strays)) ** THINGS_IN_A_SEARCH
+    print(
+        f"search by {title}: average precision {percent(precision)}; {percent(found)} of the meant "
+        f"fit, and {percent(strays)} of the rest; some of {THINGS_IN_A_SEARCH} others fit in "
+        f"{percent(some_stray)}"
+    )
 
 
 def main():
@@ -82,6 +108,9 @@ def main():
     table = np.array([distances(view[None], texts) for view in views])
     for limit in LIMITS:
         report_lists(table, truth, limit)
+    true_names = np.array(names)[truth]
+    report_search("name", {name: [name] for name in names}, views, true_names, words.siglip)
+    report_search("phrase", PHRASES, views, true_names, words.siglip)
 
 
 if __name__ == "__main__":
