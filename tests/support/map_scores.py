@@ -6,7 +6,7 @@ from scipy.optimize import linear_sum_assignment
 from walks import BUILDING, solids_of
 
 import depthsight as ds
-from depthsight.geometry.grid import FREE, OCCUPIED
+from depthsight.geometry.grid import FREE, OCCUPIED, UNKNOWN
 from depthsight.training.rendering.rays import cast
 from depthsight.training.rendering.solids import camera_pose
 
@@ -70,3 +70,19 @@ def grid_shares(grid, pieces, points, owners, robot_height, margin=1):
     clear = floor & ~ndimage.binary_dilation(blocked, np.ones((3, 3)), margin)
     free, occupied = grid.cells == FREE, grid.cells == OCCUPIED
     return np.array([free[clear].mean(), occupied[clear].mean(), free[obstacles].mean()])
+
+
+def agreement(a, b):
+    """Of two maps, where both know: the share of equal classes, the things' F1, of equal cells."""
+    points = np.vstack([a.cloud()["xyz"], b.cloud()["xyz"]])
+    points = points[(a.labels_at(points) > 0) & (b.labels_at(points) > 0)]
+    matched = len(matches(a.object_ids_at(points), b.object_ids_at(points)))
+    states = []
+    for room in (a, b):
+        grid = room.grid(robot_height=0.6)
+        states.append(np.array([grid.at(*p) for p in points[::5] @ room.grid_from_world[:2, :3].T]))
+    return (
+        np.mean(a.labels_at(points) == b.labels_at(points)),
+        f1((matched, len(a.objects), len(b.objects))),
+        np.mean(np.equal(*states)[(states[0] != UNKNOWN) & (states[1] != UNKNOWN)]),
+    )

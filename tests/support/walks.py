@@ -126,3 +126,27 @@ def filmed(pieces, pose, textures, rng, size=(320, 240), shake=1.0):
     frame = replace(shown.frame, depth=sensed(shown.frame.depth, camera, rng), pose=pose @ error)
     points = np.einsum("ac,chw->ahw", pose[:3, :3], unproject(shown.frame.depth, camera))
     return frame, points + pose[:3, 3, None, None], owners[shown.solid]
+
+
+def circling(frames=16, target=(0, 0, 0.2)):
+    """Poses once around the middle of `shell`, looking at it."""
+    for angle in np.arange(frames) * 2 * np.pi / frames - 0.3:
+        yield looking((2.2 * np.cos(angle), 2 * np.sin(angle), 1.4), target)
+
+
+def mapped(pieces, poses=None, room=None):
+    """A map of exact scenes."""
+    room = room or ds.Map()
+    for pose in poses or circling():
+        room.add(exact_scene(pieces, pose))
+    return room
+
+
+def true_points(pieces, poses, size=(160, 120)):
+    """The (N, 3) points that `exact_scene` shows from these poses, and each one's piece."""
+    (solids, owners), camera, points, ids = solids_of(pieces), camera_of(size), [], []
+    for pose in poses:
+        hits = cast(solids, camera, pose, size)
+        points.append(unproject(hits.depth, camera).reshape(3, -1).T @ pose[:3, :3].T + pose[:3, 3])
+        ids.append(owners[hits.solid].ravel())
+    return np.vstack(points), np.concatenate(ids)

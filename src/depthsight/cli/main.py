@@ -7,6 +7,7 @@ import sys
 import typer
 
 from depthsight.cli import demo, evaluate, export, objects, segment, train
+from depthsight.cli.map import find, make_map
 from depthsight.errors import DepthsightError
 
 app = typer.Typer(
@@ -18,6 +19,8 @@ app = typer.Typer(
 )
 app.command()(demo.demo)
 app.command()(segment.segment)
+app.command("map")(make_map)
+app.command()(find)
 app.command()(evaluate.evaluate)
 app.command()(train.train)
 app.command()(export.export)

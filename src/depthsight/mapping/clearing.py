@@ -16,7 +16,8 @@ from depthsight.mapping.observation import Sight, dot, turned
 from depthsight.mapping.sparse import BLOCK
 from depthsight.mapping.voxels import UNIT, Voxels, vectors
 
-_DEPTH_ERROR = 0.004  # metres at 1 m; it grows with the square of the depth
+_DEPTH_ERROR = 0.002  # metres at 1 m; it grows with the square of the depth
+_NEARER = 0.7  # of the depth; against what was seen from so near, twice that error is allowed for
 _GRAZING = 0.15  # the least cosine between a ray and a normal that is reckoned with
 _FLAT = 0.5  # the length of a mean normal, below which it says nothing
 _MISS = 1.4  # of belief, so that three frames clear anything
@@ -86,7 +87,8 @@ def clear(voxels: Voxels, view: Viewpoint, seen_rows: Array, number: int) -> Arr
     # An outline lies a pixel off in the next frame, so a ray has to pass with room to spare.
     nearest = cv2.erode(np.where(depth > 0, depth, _FAR), np.ones((3, 3), np.uint8)) * (depth > 0)
     beyond, before = nearest.take(pixels) - z, z - depth.take(pixels)
-    tolerance = view.voxel / 2 + _DEPTH_ERROR * z * z
+    error = _DEPTH_ERROR * z * z
+    tolerance = view.voxel / 2 + error + error * (records["nearest"].take(inside) < _NEARER * z)
 
     misses = np.zeros(len(rows), np.float32)
     through = np.flatnonzero(is_missed & (beyond > tolerance))
@@ -95,7 +97,7 @@ def clear(voxels: Voxels, view: Viewpoint, seen_rows: Array, number: int) -> Arr
     is_gone = _is_of_a_part_that_left(parts, misses > 0, ~is_missed)
 
     hiders = view.sight.voxels.take(pixels)
-    hidden = np.flatnonzero(is_missed & (before > 2 * tolerance) & (hiders >= 0))
+    hidden = np.flatnonzero(is_missed & (before > view.voxel / 2 + tolerance) & (hiders >= 0))
     since = voxels.field("since", seen_rows).take(hiders[hidden])
     hidden = hidden[since > records["last"].take(inside[hidden])]
     misses[hidden] = _are_doubles(voxels, view, rows[hidden], seen_rows.take(hiders[hidden]))
@@ -155,5 +157,5 @@ def _are_doubles(voxels: Voxels, view: Viewpoint, rows: Array, hiders: Array) ->
     inside, pixels, z = view.pixels(crossings)
     is_blocked = np.zeros_like(is_double)
     error = np.abs(view.sight.depth.take(pixels) - z)
-    is_blocked[inside] = error < view.voxel + 2 * _DEPTH_ERROR * z * z
+    is_blocked[inside] = error < view.voxel + 4 * _DEPTH_ERROR * z * z
     return np.asarray(is_double & is_blocked)

@@ -15,14 +15,14 @@ from depthsight.frame import Array
 from depthsight.geometry.grid import FREE, OCCUPIED, UNKNOWN, OccupancyGrid
 from depthsight.geometry.ground import HEIGHT_NOISE
 from depthsight.mapping.ground import STOREY
-from depthsight.mapping.observation import turned
+from depthsight.mapping.observation import dot, turned
 from depthsight.mapping.surfaces import Surfaces
 from depthsight.mapping.voxels import UNIT, vectors
 
 MOST_CELLS = 64_000_000
 
 _DRIFT = 0.15  # metres by which poses may lift or sink a piece of floor
-_LEVEL = 0.5  # the upward part of a normal; the foot of a wall has less
+_STEEP = 0.7  # the sideways part of a normal, from which a low voxel is the foot of a wall
 _GAP = 0.12  # metres; what lies on both sides of a narrower gap is taken to lie in it
 _DROP_NOISE = 2 * HEIGHT_NOISE  # a floor that is hard to measure mostly reads too far
 _EDGE_WIDTH = 0.3  # metres past the last free cell
@@ -79,9 +79,12 @@ def drivable(
     raised = np.flatnonzero(~is_low & (heights > 0) & (heights <= robot_height))
     obstacles = raster.total(plan[:, raised], records["belief"][raised])
     occupied = obstacles >= surfaces.least_views
-    occupied = raster.grown(occupied, max(0, surfaces.voxel - resolution) / 2)
+    if surfaces.voxel > resolution:  # a voxel is one point, and stands for several cells
+        occupied = raster.grown(occupied, (surfaces.voxel + resolution / 2) / 2)
 
-    floor = raster.total(plan[:, is_low & (upward > _LEVEL)]) > 0
+    normals = vectors(records, "normal") / UNIT
+    sideways = dot(normals, normals) - upward**2
+    floor = raster.total(plan[:, is_low & (sideways < _STEEP**2)]) > 0
     gap = max(_GAP, 2 * surfaces.voxel)
     free = raster.closed(floor, gap) & ~raster.closed(occupied, gap) & (obstacles == 0)
 

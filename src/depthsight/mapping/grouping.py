@@ -11,7 +11,7 @@ from depthsight.mapping.parts import Part
 
 _JOIN = 0.4  # the share of the evidence that has to speak for one thing
 _DOUBT = 0.1  # evidence against any pair, in frames that show both parts whole
-_TOUCH = 1.0  # evidence from touching all along; the likeness of their classes is its share for
+_TOUCH = 1.5  # evidence from touching all along; the likeness of their classes is its share for
 _WHOLE_SEAM = 2.0  # pairs of neighbouring voxels for each voxel of the smaller part
 
 

@@ -3,6 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from depthsight.geometry.grid import OccupancyGrid, check_lengths
 from depthsight.geometry.poses import PoseCheck
 from depthsight.geometry.region import RegionSpec, as_regions
 from depthsight.mapping.drivable import drivable
+from depthsight.mapping.embeddings import Embeddings
 from depthsight.mapping.folder import save_folder
 from depthsight.mapping.fusion import Fusion
 from depthsight.mapping.labelling import label_voxels
@@ -23,6 +25,8 @@ from depthsight.mapping.outputs import encode_outputs
 from depthsight.mapping.storage import FILE, read_fusion
 from depthsight.mapping.surfaces import Surfaces, batches
 from depthsight.mapping.things import MapObject, Thing, find_things, measure
+from depthsight.naming.search import rank
+from depthsight.naming.vocabulary import Vocabulary
 from depthsight.scene import Scene
 
 _FINEST, _COARSEST = 0.005, 0.5  # metres
@@ -63,7 +67,9 @@ class Map:
         self.fusion = Fusion(float(voxel), float(reach or min(6, longest)))
         self.ignore = as_regions(ignore)
         self._poses = PoseCheck()
-        self._lock = threading.RLock()
+        self._lock, self._search_lock = threading.RLock(), threading.Lock()
+        self._embeddings = Embeddings()
+        self._folder: Path | None = None
         self._answers: _Answers | None = None
         self._revisions: set[str] = set()
 
@@ -73,6 +79,7 @@ class Map:
         room = cls(ignore=ignore)
         room.fusion, stamp = read_fusion(Path(folder) / FILE)
         room._revisions.add(stamp.revision)
+        room._folder = Path(folder).absolute()
         return room
 
     def __repr__(self) -> str:
@@ -147,6 +154,31 @@ class Map:
         with self._lock:
             return self._now().at(self._now().ids, points)
 
+    def find(
+        self, text: str, *, threads: int | None = None, backbone: str | Path | None = None
+    ) -> list[MapObject]:
+        """All things, the best for `text` first, each with `score` and `fits`.
+
+        It needs the extra `names`. `threads` and `backbone` are those of `Vocabulary`.
+        """
+        words, things = Vocabulary([text], threads=threads, backbone=backbone), self.objects
+        ranks = rank(text, self._embedded(things, words), words.siglip)
+        return [replace(things[r.index], score=r.score, fits=r.fits) for r in ranks]
+
+    def name_objects(self, words: Vocabulary) -> list[MapObject]:
+        """Name the things from their best views, and return them. The map keeps the names."""
+        things = self.objects
+        pairs = zip(things, self._embedded(things, words), strict=True)
+        names = {thing.id: words.name_of(views).name for thing, views in pairs}
+        with self._lock:
+            self.fusion.names = {number: name for number, name in names.items() if name}
+            self._answers = None
+            return self.objects
+
+    def _embedded(self, things: list[MapObject], words: Vocabulary) -> list[Array]:
+        with self._search_lock:  # not the map's own, so that it goes on growing
+            return self._embeddings.of(things, words.siglip, self._folder)
+
     def cloud(self) -> Array:
         """A record of `xyz` in the world, `rgb`, `label` and `instance` for each voxel."""
         with self._lock:
@@ -212,9 +244,11 @@ class Map:
         with self._lock:
             return self._write(folder, {}, overwrite)
 
-    def _write(self, folder: str | Path, outputs: dict[str, bytes], replace: bool) -> Path | None:
-        revision, kept = save_folder(Path(folder), self.fusion, outputs, self._revisions, replace)
+    def _write(self, folder: str | Path, outputs: dict[str, bytes], overwrite: bool) -> Path | None:
+        revision, kept = save_folder(Path(folder), self.fusion, outputs, self._revisions, overwrite)
         self._revisions.add(revision)
+        self._folder = Path(folder).absolute()
+        self._embeddings.store(self._folder)
         return kept
 
     def _now(self) -> "_Answers":

@@ -14,6 +14,7 @@ from depthsight.frame import Array, Camera, Frame, Size
 from depthsight.geometry.boxes import OrientedBox
 from depthsight.geometry.points import Surface, resize_nearest
 from depthsight.geometry.region import Region
+from depthsight.naming.views import upright_turns
 from depthsight.objects.class_names import classes_among
 from depthsight.ros.poses import box_of
 from depthsight.scene import Scene
@@ -168,7 +169,7 @@ def observe(scene: Scene, voxel: float, reach: float, ignore: Sequence[Region]) 
         tuple(Sighting(thing.box, thing.box_mask, thing.name) for thing in scene.objects),
         frame.pose[:3, :3] @ _up(scene),
         _without(frame.rgb, people),
-        0 if scene.features is None else scene.features.quarter_turns,
+        upright_turns(scene),
         scene.class_names,
         frame.world,
         frame.name,

@@ -53,6 +53,7 @@ class MapObject:
         name: from a gallery or a vocabulary.
         points: (N, 3), one for each of its voxels.
         views: its few best pictures.
+        score, fits: from `Map.find`: how well it fits the text, from 0 to 1, and if well enough.
     """
 
     id: int
@@ -65,6 +66,8 @@ class MapObject:
     name: str | None
     points: Array = field(repr=False)
     views: tuple[View, ...] = field(repr=False)
+    score: float | None = None
+    fits: bool | None = None
 
     @property
     def position(self) -> tuple[float, float, float]:

@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from depthsight.frame import Array
 from depthsight.mapping.observation import Observation, Sighting
 from depthsight.naming.crops import Crop, crop_of
 
@@ -19,18 +18,13 @@ _CUT_OFF = 0.6  # the worth of a view that touches the picture's edge
 _JPEG = (cv2.IMWRITE_JPEG_QUALITY, 88)
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class View:
-    """A `Crop` as a JPEG and packed bits.
-
-    Attributes:
-        embeddings: by the identity of the network that made them. They are not saved.
-    """
+    """A `Crop` as a JPEG and packed bits."""
 
     quality: float
     jpeg: bytes = field(repr=False)
     mask_bits: bytes = field(repr=False)
-    embeddings: dict[str, Array] = field(default_factory=dict, repr=False)
 
     def crop(self) -> Crop:
         """The picture and the thing's pixels in it."""
