@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from depthsight.cli import demo, evaluate, export, objects, segment, train
+from depthsight.cli import demo, evaluate, export, objects, ros, segment, train
 from depthsight.cli.map import find, make_map
 from depthsight.errors import DepthsightError
 
@@ -24,6 +24,7 @@ app.command()(find)
 app.command()(evaluate.evaluate)
 app.command()(train.train)
 app.command()(export.export)
+app.command(cls=ros.RosCommand)(ros.ros)
 app.add_typer(objects.app, name="objects")
 
 

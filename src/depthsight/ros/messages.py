@@ -8,6 +8,7 @@ import numpy as np
 
 from depthsight.frame import Array, Camera, Size
 from depthsight.geometry.grid import OccupancyGrid
+from depthsight.geometry.registration import rigid
 from depthsight.ros.cdr import type_store
 from depthsight.ros.poses import box_of, camera_from_box, camera_from_floor, quaternion
 from depthsight.scene import Scene
@@ -110,10 +111,9 @@ class Messages:
         stamped = self.new("geometry_msgs/TransformStamped", self.header, child, transform)
         return self.new("tf2_msgs/TFMessage", [stamped])
 
-    def occupancy_grid(self, grid: OccupancyGrid) -> Any:
-        """Of a grid that lies along the x and y of the header's frame."""
-        corner = np.eye(4)
-        corner[:2, 3] = grid.origin
+    def occupancy_grid(self, grid: OccupancyGrid, frame_from_grid: Array) -> Any:
+        """`frame_from_grid` is 4x4, into the header's frame."""
+        corner = frame_from_grid @ rigid(np.eye(3), np.array([*grid.origin, 0]))
         size = grid.resolution, *grid.cells.shape[::-1]
         info = self.new("nav_msgs/MapMetaData", self.header.stamp, *size, self._pose(corner))
         return self.new("nav_msgs/OccupancyGrid", self.header, info, grid.cells.ravel())

@@ -13,9 +13,10 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from depthsight.errors import InputError
 from depthsight.frame import Array
 from depthsight.geometry.cells import PixelCells
-from depthsight.geometry.grid import FREE, OCCUPIED, OccupancyGrid, occupancy_grid
+from depthsight.geometry.grid import FREE, OCCUPIED, OccupancyGrid, check_lengths, occupancy_grid
 from depthsight.geometry.ground import HEIGHT_NOISE
 from depthsight.geometry.motions import moved
 from depthsight.geometry.points import rays
@@ -28,6 +29,7 @@ CLOUD_HEIGHT = 0.2
 _CELL = 0.05  # metres, as in Nav2's usual costmap
 _BEARINGS = 720  # rays are less than a cell apart at 5 m
 _ANGLES = (np.arange(_BEARINGS, dtype=np.float32) + 0.5) * (2 * math.pi / _BEARINGS) - math.pi
+_LONGEST_REACH = 20
 _SAMPLES = 160 * 120
 _STRAY = 0.1  # metres by which two grids and a traced line can set a ray off from a mark
 _OVERHANG = 0.07  # metres by which a marked cell can reach out of the view
@@ -51,6 +53,11 @@ class Robot:
     step_height: float = 0.04
     reach: float = 5.0
     body: tuple[Region, ...] = ()
+
+    def __post_init__(self) -> None:
+        check_lengths(robot_height=self.height, resolution=_CELL, step_height=self.step_height)
+        if not _CELL <= self.reach <= _LONGEST_REACH:
+            raise InputError(f"The reach is {self.reach}; give {_CELL} to {_LONGEST_REACH} metres.")
 
 
 class Obstacles:

@@ -157,8 +157,17 @@ class TransformTree:
     def has_moved(self, target: str, source: str) -> bool:
         """Whether a link between two frames has changed so far."""
         with self._lock:
-            path = {*self._ancestors(frame_name(target))} ^ {*self._ancestors(frame_name(source))}
-            return any(self._links[x].has_moved for x in path if x in self._links)
+            return any(link.has_moved for link in self._between(target, source))
+
+    def known_until(self, target: str, source: str) -> float:
+        """The last stamp that every link between two frames has reached; infinite if none moves."""
+        with self._lock:
+            moving = (link for link in self._between(target, source) if link.fixed is None)
+            return min((link.stamps[-1] for link in moving), default=math.inf)
+
+    def _between(self, target: str, source: str) -> list[_Link]:
+        path = {*self._ancestors(frame_name(target))} ^ {*self._ancestors(frame_name(source))}
+        return [self._links[frame] for frame in path if frame in self._links]
 
     def _ancestors(self, frame: str) -> list[str]:
         found = [frame]

@@ -44,7 +44,7 @@ class Stream:
     @property
     def image_topic(self) -> str:
         """The topic without the name of its compression."""
-        return _TRANSPORT.sub("", self.topic)
+        return image_topic_of(self.topic)
 
     @property
     def named_aligned(self) -> bool:
@@ -62,6 +62,11 @@ class Stream:
         return bool(_RAW.search(f"/{self.image_topic.lower()}"))
 
 
+def image_topic_of(topic: str) -> str:
+    """A topic without the name of its compression."""
+    return _TRANSPORT.sub("", topic)
+
+
 def choose_streams(
     bag: Bag, colour_topic: str | None, depth_topic: str | None
 ) -> tuple[Stream, Stream | None]:
@@ -77,7 +82,7 @@ def choose_streams(
     if not colours:
         raise InputError(
             next((x.fault for x in streams if x.fault), None)
-            or f"{bag.path}: found no colour topic (its images are {_listed(streams)}); record "
+            or f"{bag.path}: found no colour topic (its images are {_listed(streams)}); add "
             "colour beside the depth, or name a topic with --color-topic."
         )
     if not depths:  # a depth topic that cannot be used is refused, not passed over
