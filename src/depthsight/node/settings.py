@@ -71,7 +71,7 @@ class Parameters:
         return Mount.checked(self.camera_height or None, up or None)
 
 
-def _as(kind: Any, value: object, name: str) -> Any:
+def _as(kind: type, value: Any, name: str) -> Any:
     if isinstance(value, Sequence) and not isinstance(value, str):
         are_texts = all(isinstance(item, str) for item in value)
         if kind is tuple and are_texts:
