@@ -34,7 +34,7 @@ class Mapper:
     def __init__(self, parameters: Parameters, outlet: Outlet, health: Health) -> None:
         self._parameters, self._outlet, self._health = parameters, outlet, health
         self._body = parameters.robot.body
-        extend = parameters.extend
+        extend = parameters.extend and Path(parameters.extend).expanduser()
         self.room = Map.open(extend, ignore=self._body) if extend else Map(ignore=self._body)
         self.scenes: Newest[Scene] = Newest()
         self.requests: SimpleQueue[Reply] = SimpleQueue()
@@ -82,8 +82,9 @@ class Mapper:
         try:
             grid = room.grid(robot_height=given.robot_height, step_height=given.step_height)
         except InputError as error:
-            self._health.report("map's grid", Level.ERROR, str(error))
+            self._health.report("grid", Level.ERROR, str(error))
         else:
+            self._health.report("grid", Level.OK, "The map's grid is published.")
             build = Messages(self._stamp_ns, room.world or given.world or "map")
             self._outlet.publish(MAP, build.occupancy_grid(grid, room.grid_from_world.T))
         rest = max(_GRID_PERIOD, (time.thread_time() - started) / _GRID_SHARE)

@@ -79,8 +79,10 @@ def _as(kind: type, value: Any, name: str) -> Any:
         value = ",".join(map(str, value))
     if kind is tuple and isinstance(value, str):
         return (value,) if value else ()
-    if type(value) is kind or (kind is float and type(value) is int):
-        return float(value) if kind is float else value
+    if kind is float and type(value) is int:
+        return float(value)
+    if type(value) is kind:
+        return value
     if kind is str and not isinstance(value, bool):
         return str(value)
     wanted = {bool: "true or false", int: "a whole number", float: "a number"}.get(kind, "a text")
