@@ -128,3 +128,14 @@ def test_what_cannot_give_a_map_is_refused_before_any_work(fuse, tour, frames):
         done = fuse(*arguments)
         assert (done.status, done.computed) == (2, []) and message in done.stderr
     assert not Path("new").exists()
+
+
+def test_a_cluster_gives_the_same_map(fuse, tour):
+    from distributed import LocalCluster
+
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **options) as cluster:
+        assert fuse(tour, "--out", "far", "--cluster", cluster.scheduler_address).status == 0
+        assert sum(worker.state.executed_count for worker in cluster.workers.values()) == 12
+    fuse(tour, "--out", "near")
+    assert contents("far") == contents("near")

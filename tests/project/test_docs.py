@@ -71,10 +71,10 @@ def copy_frames(source, names, folder, parts):
 
 
 @pytest.fixture(scope="module")
-def reader_files(unpacked, tmp_path_factory):
+def reader_files(data, unpacked, tmp_path_factory):
     """What the pages take a reader to have. The first frame shows floor and furniture."""
     folder, source = tmp_path_factory.mktemp("reader"), unpacked / "nyuv2"
-    data = open_dataset(source, 4)
+    shared, data = data, open_dataset(source, 4)
 
     def least_class(name):
         labels = cv2.imread(str(source / "labels4" / f"{name}.png"), cv2.IMREAD_UNCHANGED)
@@ -99,6 +99,10 @@ def reader_files(unpacked, tmp_path_factory):
             bag.image("/camera/color/image_raw", frame.rgb, "rgb8", stamp)
             bag.image("/camera/aligned_depth_to_color/image_raw", millimetres, "16UC1", stamp)
     shutil.copyfile(bag.path, folder / "run.mcap")
+    (folder / "scan").mkdir()
+    for pattern in ("camera*", "frame-0000[0-3]0.*"):
+        for file in (shared / "sequences" / "kitchen").glob(pattern):
+            shutil.copyfile(file, folder / "scan" / file.name)
     return folder
 
 
