@@ -300,6 +300,12 @@ def test_label_studio_s_ellipse_is_in_per_cent_of_each_side(folder):
     assert (rows.min(), rows.max(), columns.min(), columns.max()) == (8, 39, 27, 36)
 
 
+def test_a_name_typed_in_other_ways_is_one_class(folder):
+    spellings = "T\u00fcr", "tu\u0308r", " T\u00dcR "
+    unpack(labelme, folder, shapes=[{"label": x, "points": SQUARE} for x in spellings])
+    assert len(open_dataset(folder).classes) == 2
+
+
 def test_one_class_is_told_from_the_background(folder):
     unpack(labelme, folder, shapes=[{"label": "mug", "points": SQUARE}])
     (folder / "classes.txt").unlink()
@@ -328,6 +334,12 @@ def test_two_corrections_are_not_mixed(folder, exports):
         unpack(export, folder, into)
     with pytest.raises(InputError, match="keep one"):
         open_dataset(folder)
+
+
+def test_an_export_that_is_not_read_is_named(folder):
+    unpack(label_studio_coco, folder)
+    unpack(cvat_xml, folder, "later")
+    assert "of result.json, not of later/annotations.xml" in open_dataset(folder).notes[0]
 
 
 def test_two_versions_of_one_frame_are_not_mixed(folder):

@@ -1,5 +1,6 @@
 """What `open_dataset` gives: a data set that also knows its splits and its doubts."""
 
+import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -69,5 +70,6 @@ def class_set(names: Iterable[str]) -> ClassSet:
 
 def plain_name(name: str) -> str:
     """A class name without what people spell differently: letter case, spaces and dashes."""
-    letters = "".join(letter for letter in name.casefold() if letter not in " _-")
+    composed = unicodedata.normalize("NFC", name).casefold()  # macOS keeps accents apart
+    letters = "".join(letter for letter in composed if letter not in " _-")
     return letters.replace("refridgerator", "refrigerator")  # NYUv2's own spelling

@@ -100,6 +100,9 @@ def open_labels(
 def _unread(frames: Layout, parts: Layout, used: list[Path]) -> list[str]:
     """A note, if there are labels besides those that are used."""
     others = [paths[0] for paths in parts.own_exports().values()]
+    if parts.own_exports():  # a later export may have unpacked into a folder of its own
+        inner = (x.own_exports().values() for x in _labelled_folders(parts.root))
+        others += [paths[0] for formats in inner for paths in formats if paths[0] not in used]
     others += filter(is_model_labelled, frames.exports.get(read_coco, ()))
     names = [x.relative_to(frames.root).as_posix() for x in (used[0], *others)]
     chosen, *unread = dict.fromkeys(names)

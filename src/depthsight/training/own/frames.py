@@ -81,7 +81,7 @@ def hold_out_frames(shows: dict[str, Array], *, cover: bool = True) -> set[str]:
     Args:
         shows: by frame, in recording order, a flag for each class.
         cover: add up to as many frames again, so that each class that can spare one is scored.
-            Blocks alone miss the rare classes, which are the hard ones.
+            Blocks alone miss classes, and a mean without the hard ones is far too high.
     """
     names, spare = tuple(shows), np.sum(list(shows.values()), 0) // 2
     planned, unscored = hold_out(names, VALIDATION_SHARE)[1], spare > 0

@@ -37,7 +37,7 @@ def _doubts(result: Evaluation, dataset: StoredDataset, frames: TrainingFrames) 
     if np.isnan(iou).any():
         doubts.append(
             f"With the classes that were taught and not scored, mIoU could be as low as "
-            f"{np.nansum(iou) / len(iou):.1f}. Rare classes tend to score lowest."
+            f"{np.nansum(iou) / len(iou):.1f}."
         )
     if result.frames < _FEW_FRAMES:
         doubts.append(
