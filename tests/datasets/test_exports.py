@@ -246,6 +246,13 @@ def test_an_export_with_its_pictures_is_a_data_set(folder, tmp_path, export):
     assert np.array_equal(names[:: len(names) // HEIGHT] == "mug", truth() == "mug")
 
 
+def test_a_folder_of_labels_alone_labels_the_pictures_beside_it(folder):
+    unpack(labelme, folder, "images", home="json")
+    data = open_dataset(folder / "images")
+    assert data.train == FRAMES
+    assert np.array_equal(names_in(data, "0001") == "mug", truth() == "mug")
+
+
 def test_an_earlier_run_knew_no_subsets_of_cvat(folder):
     unpack(cvat_coco, folder)
     assert open_dataset(folder).without_subsets == (FRAMES, ())

@@ -52,7 +52,8 @@ def locate(folder: Path) -> tuple[Layout, Layout, Streams]:
     streams = _streams(folder)
     if not inner:
         return outer, outer, streams
-    own, has_frames = _streams(inner[0].root), streams.colour.folder != folder or streams.partners
+    own = _streams(inner[0].root)
+    has_frames = streams.colour.folder != folder or streams.partners or not own.colour.files
     if own.depth.files or not (has_frames or streams.depth.files):
         return locate(inner[0].root)
     return outer, inner[0], streams if has_frames else Streams(own.colour, streams.depth)
