@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from depthsight.frame import Array
+from depthsight.geometry.boxes import ranked
 from depthsight.objects.roles import Roles
 
 _FEWEST_SEEDS = 8
@@ -25,7 +26,7 @@ def overlooked(
         is_settled: (h, w), its label does not matter. Print on a pack gets all kinds of labels.
     """
     best = probabilities.argmax(2)
-    sureness = np.take_along_axis(probabilities, best[..., None], 2)[..., 0]
+    sureness = ranked(probabilities, best)
     areas = _connected(best)
     sizes = np.bincount(areas.ravel())
     confidence, taken = (
