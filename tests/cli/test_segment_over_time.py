@@ -123,9 +123,10 @@ def test_a_recording_takes_poses_from_its_transforms_or_from_a_file(segment, mod
         worlds = [record["world"] for record in segment(bag, *QUICK, *options).records]
         assert np.array([x["pose"] for x in worlds]) == pytest.approx(POSES, abs=1e-4)
         assert worlds[0]["frame"] == name
-    Path("slam.txt").write_text(lines(np.c_[times + 100, as_quaternions(POSES)]))
-    run = segment(bag, *QUICK, "--poses", "slam.txt")
-    assert (run.status, run.computed) == (2, []) and "one clock" in run.stderr
+    for shift in 100, -times[0]:
+        Path("slam.txt").write_text(lines(np.c_[times + shift, as_quaternions(POSES)]))
+        run = segment(bag, *QUICK, "--poses", "slam.txt")
+        assert (run.status, run.computed) == (2, []) and "one clock" in run.stderr
 
 
 def test_a_tracker_takes_a_recordings_usual_world(segment, model):

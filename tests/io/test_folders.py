@@ -269,6 +269,11 @@ def test_a_phones_pose_gives_up(view, save, tmp_path):
     with pytest.warns(UserWarning, match="1 left out: 3D Scanner App"):
         first, _ = ds.read_frames(tmp_path)
     assert first.up.tolist() == [1, 0, 0] and first.pose[:3, 3].tolist() == [1, 2, 3]
+    assert all(
+        x.read().pose is None
+        for x in list_frames(tmp_path, poses="none")
+        if not isinstance(x, LeftOut)
+    )
     other = ds.read_frame(tmp_path / "frame_2.jpg", camera=tmp_path / "frame_0.json")
     assert other.up is None and other.pose is None
 

@@ -186,7 +186,9 @@ def _listed(
         yield from posing.with_own(folder, frames)
     elif sequences:
         for sequence in inner:
-            yield from _sequence(sequence, camera, encoding, posing)
+            yield from _sequence(
+                sequence, camera, encoding, posing, is_only=sequences == [sequence]
+            )
     else:
         if "rgbd" in folders:
             find_streams(folder / "rgbd")  # refuses Record3D's files by their name
@@ -199,14 +201,15 @@ def _listed(
 
 
 def _sequence(
-    folder: Path, camera: CameraSpec, encoding: DepthEncoding, posing: Posing
+    folder: Path, camera: CameraSpec, encoding: DepthEncoding, posing: Posing, *, is_only: bool
 ) -> Iterator[Listed]:
     """One of several sequences. Its faults do not stop the others."""
     try:
         streams = find_streams(folder)
         if streams.depth.files:
             pictures = PictureFolder(folder, streams, camera, encoding, above=folder.parent)
-            for item in posing.with_own(folder, pictures.frames(f"{folder.name}-")):
+            above = folder.parent if is_only else None
+            for item in posing.with_own(folder, pictures.frames(f"{folder.name}-"), above):
                 yield (
                     replace(item, sequence=folder.name) if isinstance(item, PendingFrame) else item
                 )

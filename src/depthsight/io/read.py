@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from depthsight.errors import InputError
-from depthsight.frame import Array, Camera, Frame, Size
+from depthsight.frame import WORLD, Array, Camera, Frame, Size
 from depthsight.geometry.registration import undistort_depth
 from depthsight.io.calibration import CameraSpec, choose_rig, load_calibration, size_of
 from depthsight.io.limits import as_path, check_file
@@ -154,7 +154,7 @@ def list_frames(
             posing = replace(posing, world=world)
         options = camera, encoding, color_topic, depth_topic, world, links
         return posing.in_recording(source, partial(bag_frames, recording, *options))
-    if posing.file is None and (world is not None or (links and not source.is_dir())):
+    if posing.file is None and (world not in (None, WORLD) or (links and not source.is_dir())):
         raise posing.no_transforms(source, world or links[0])
     if color_topic or depth_topic:
         raise InputError(f"{source}: only a recording has topics; leave the topic options out.")

@@ -192,7 +192,10 @@ def test_each_sequence_has_its_own_poses(pictures, tmp_path, save):
     for name in "ab":
         shutil.copytree(pictures, tmp_path / name)
     save("b/poses.txt", lines(POSES))
+    save("traj.txt", lines(POSES))
     assert lost(poses_of(tmp_path)) == [*range(COUNT)]
+    shutil.rmtree(tmp_path / "b")
+    assert lost(poses_of(tmp_path, world="world")) == []
 
 
 @pytest.mark.parametrize("name", ["lounge", "kitchen", "kitchen_30hz", "desk"])

@@ -18,6 +18,7 @@ from depthsight.ros.transforms import LONGEST_GAP_NS
 POSE_WORD = re.compile(r"[._-]?(camera_?)?poses?[._-]?", re.IGNORECASE)
 _BRIDGED = 0.2  # seconds; a hand-held camera keeps its course about this long
 _BRIDGED_PERIODS = 2.5  # so a slow trajectory may lack single samples, but not two in a row
+_DAY = 86_400  # seconds
 _HELD = 0.02  # seconds for which a sample stands in beside a gap, as in TUM's own tools
 
 
@@ -48,6 +49,10 @@ class Trajectory:
             return between(ends[0], ends[1], (time - start) / gap)
         nearest = min(before, after, key=lambda index: abs(seconds[index] - time))
         return _known(self._poses[nearest]) if abs(seconds[nearest] - time) <= _HELD else None
+
+    def is_far_from(self, stamp_ns: int) -> bool:
+        """Whether no recording that starts at this time can reach the trajectory."""
+        return not self._seconds[0] - _DAY < stamp_ns / 10**9 < self._seconds[-1] + _DAY
 
     def other_clock(self, stamp_ns: int) -> InputError:
         """The refusal of a trajectory that covers none of the frames, which start at this time."""

@@ -13,7 +13,7 @@ from depthsight.io.limits import as_path
 from depthsight.io.pending import Listed, PendingFrame, Place
 from depthsight.io.poses.formats import load_poses
 from depthsight.io.poses.matching import Trajectory, poses_in_files, poses_in_list
-from depthsight.io.poses.search import files_in, frame_pose_files, pose_lists
+from depthsight.io.poses.search import files_in, frame_pose_files, own_pose_files
 from depthsight.ros.transforms import frame_name
 
 NO_POSES = "none"
@@ -62,16 +62,17 @@ class Posing:
     def world_name(self) -> str:
         return self.world or WORLD
 
-    def with_own(self, folder: Path, listed: Iterable[Listed]) -> Iterable[Listed]:
-        """A folder's frames with the poses that it holds itself, if any."""
+    def with_own(
+        self, folder: Path, listed: Iterable[Listed], above: Path | None = None
+    ) -> Iterable[Listed]:
+        """A folder's frames with the poses that it holds, or else the folder `above`, if any."""
         if self.file is not None:
             return listed
-        files = frame_pose_files(folder) if self.wanted else []
-        lists = pose_lists(folder) if self.wanted and not files else []
+        files, lists = own_pose_files(folder, above) if self.wanted else ([], [])
         if not files and not lists:
             if self.links:
                 raise self.no_transforms(folder, self.links[0])
-            return listed
+            return listed if self.wanted else _all_at(listed, Place())  # a phone's have their own
         listed = list(listed)
         try:
             return self._placed(folder, listed, files, lists)
@@ -82,8 +83,7 @@ class Posing:
                 raise InputError(
                     f"{error} To do without poses, give --poses {NO_POSES}."
                 ) from error
-            place = Place(refusal=str(error))
-            return [x.placed(place) if isinstance(x, PendingFrame) else x for x in listed]
+            return _all_at(listed, Place(refusal=str(error)))
 
     def with_given(self, listed: Iterable[Listed]) -> Iterator[Listed]:
         """Pictures' or clouds' frames with the poses of `file`, if there is one."""
@@ -126,6 +126,8 @@ class Posing:
         for item in listed:
             if isinstance(item, PendingFrame) and item.stamp_ns is not None:
                 first = item.stamp_ns if first is None else first
+                if trajectory.is_far_from(first):
+                    break
                 pose = trajectory.at(item.stamp_ns)
                 is_covered |= pose is not None
                 item = item.placed(replace(item.place or Place(), pose=pose, world=self.world_name))
@@ -150,6 +152,10 @@ class Posing:
         _check(frames, PoseCheck(source))
         placed = iter(frames)
         return [next(placed) if isinstance(item, PendingFrame) else item for item in listed]
+
+
+def _all_at(listed: Iterable[Listed], place: Place) -> Iterator[Listed]:
+    return (item.placed(place) if isinstance(item, PendingFrame) else item for item in listed)
 
 
 def _only_list(

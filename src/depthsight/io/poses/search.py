@@ -14,8 +14,17 @@ _FOLDER = re.compile(r"(cam(era)?_?)?poses?", re.IGNORECASE)
 _NUMBERED = re.compile(r"(\D*\d[\d.]*[._-]pose|pose[._-]?\d[\d.]*)", re.IGNORECASE)
 _PHONE_FILE = re.compile(r"frame_\d+\.json", re.IGNORECASE)
 _TRUTH = re.compile(r"ground_?truth", re.IGNORECASE)
-_LIST = re.compile(rf"{_TRUTH.pattern}|(?<![a-z])poses?(?![a-z])|traj|odometry", re.IGNORECASE)
+_LIST = re.compile(
+    rf"{_TRUTH.pattern}|(cam|camera|(?<![a-z]))poses?(?![a-z])|traj|odometry", re.IGNORECASE
+)
 _JSON_KEYS = {"transforms.json": "transform_matrix", "metadata.json": '"poses"'}
+
+
+def own_pose_files(folder: Path, above: Path | None) -> tuple[list[Path], list[Path]]:
+    """Its files of one pose each, or else those that may hold all. Replica's lie `above` it."""
+    if files := frame_pose_files(folder):
+        return files, []
+    return [], _pose_lists(folder) or (_pose_lists(above) if above else [])
 
 
 def frame_pose_files(folder: Path) -> list[Path]:
@@ -36,7 +45,7 @@ def files_in(folder: Path) -> list[Path]:
     return [folder / name for name in [*filter(POSE_WORD.search, names)] or names]
 
 
-def pose_lists(folder: Path) -> list[Path]:
+def _pose_lists(folder: Path) -> list[Path]:
     """Files that are named as all frames' poses. Ground truth goes before any estimate."""
     found = [
         path
