@@ -49,8 +49,10 @@ def long_bag(bag, tmp_path_factory):
 
 
 def test_the_sdk_and_the_bag_reader_agree(bag):
-    with open_realsense(str(bag)) as frames:
+    sizes = []
+    with open_realsense(str(bag), sizes.append) as frames:
         [live] = [pending.read() for pending in frames]
+    assert sizes == [live.size]
     [read] = read_frames(bag)
     assert np.array_equal(live.rgb, read.rgb)
     assert live.camera.matrix == pytest.approx(read.camera.matrix, abs=1e-3)

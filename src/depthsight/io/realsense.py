@@ -31,6 +31,21 @@ def open_realsense(
     `prepare` gets the colour's size before the camera starts.
     """
     rs = _sdk()
+    name = f"realsense:{device}" if device else "realsense"
+    with _starting(name):
+        size = _colour_size(rs, device)
+    prepare(size)
+    with _starting(name):
+        pipeline = rs.pipeline()
+        profile = pipeline.start(_config(rs, device))
+    try:
+        yield _frames(rs, pipeline, profile.get_device(), name)
+    finally:
+        with suppress(RuntimeError):  # a camera that was pulled out has stopped already
+            pipeline.stop()
+
+
+def _config(rs: Any, device: str) -> Any:
     config = rs.config()
     if device and not device.isdigit():
         if not Path(device).is_file():
@@ -41,19 +56,14 @@ def open_realsense(
             config.enable_device(device)
         config.enable_stream(rs.stream.color, rs.format.rgb8)
         config.enable_stream(rs.stream.depth, rs.format.z16)
-    name = f"realsense:{device}" if device else "realsense"
-    with _starting(name):
-        pipeline = rs.pipeline()
-        stream = config.resolve(rs.pipeline_wrapper(pipeline)).get_stream(rs.stream.color)
-        picture = stream.as_video_stream_profile()
-    prepare((picture.width(), picture.height()))
-    with _starting(name):
-        profile = pipeline.start(config)
-    try:
-        yield _frames(rs, pipeline, profile.get_device(), name)
-    finally:
-        with suppress(RuntimeError):  # a camera that was pulled out has stopped already
-            pipeline.stop()
+    return config
+
+
+def _colour_size(rs: Any, device: str) -> Size:
+    """From a pipeline of its own: one that is started after this may lose a first frame."""
+    profile = _config(rs, device).resolve(rs.pipeline_wrapper(rs.pipeline()))
+    picture = profile.get_stream(rs.stream.color).as_video_stream_profile()
+    return picture.width(), picture.height()
 
 
 @contextmanager
