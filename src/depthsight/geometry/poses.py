@@ -1,6 +1,6 @@
 """Whether poses fit the depth, and if not, why.
 
-Two frames that look different are a test: moved by their poses, one's points must lie on the
+Two frames from different places are a test: moved by their poses, one's points must lie on the
 other's surfaces. A few tests fail for good poses too, when people pass or SLAM jumps. So poses are
 refused only if most tests fail and one usual mistake mends them, or if they fit only as by chance.
 """
@@ -19,9 +19,10 @@ from depthsight.geometry.overlap import Overlap, SmallDepth
 _STILL = 0.01, 1  # metres and degrees, within which a camera has not moved
 _CLEAR = 0.1, 5  # and past which its motion is no jitter
 _BY_CHANCE = 1.3  # narrow misses for each agreeing point; pure chance gives nearly 2
-_ALIKE = 0.6  # pictures that agree more without any motion tell nothing of it
+_ALIKE = 0.6  # pictures that agree more without any motion tell nothing of a small one
 _LEAST_AGREEING = 0.2  # share of the points; with less, two frames hardly overlap
 _MOST_SEEN_THROUGH = 0.15  # of the agreeing points, in a test that passes
+_MOST_MISSING = 0.2  # of them too, in a fit that is exact
 _CLEARLY_BETTER = 0.15  # in the score
 _AS_GOOD = 0.03  # in the score; of mistakes that mend as well, the likelier is named
 _UNLIKE = 0.3  # a view is tested against the last that agrees this little, so errors add up
@@ -74,11 +75,26 @@ class _Test:
 
     @property
     def passes(self) -> bool:
-        return _fits(self.given) and self.given.score > self.unmoved.score
+        return self._explains(_NONE, self.given, margin=0)
 
-    def is_mended(self, overlap: Overlap) -> bool:
-        least = max(self.given.score, self.unmoved.score) + _CLEARLY_BETTER
-        return _fits(overlap) and overlap.score > least
+    def is_mended_by(self, mistake: Mistake, overlap: Overlap) -> bool:
+        is_better = overlap.score > self.given.score + _CLEARLY_BETTER
+        # In an even motion, shifted poses differ only by their noise, which may be less by luck.
+        is_exact = not mistake.shift or overlap.missing < _MOST_MISSING * overlap.agreeing
+        return is_better and is_exact and self._explains(mistake, overlap, _CLEARLY_BETTER)
+
+    def _explains(self, mistake: Mistake, overlap: Overlap, margin: float) -> bool:
+        """Whether a motion fits, and better than none.
+
+        Over a floor or around a table, none agrees in more points, since all of them stay in view.
+        There a clear motion is the better if it contradicts less.
+        """
+        if not _fits(overlap):
+            return False
+        if overlap.score > self.unmoved.score + margin:
+            return True
+        is_clear = _is_further(self.motion(mistake), *_CLEAR)
+        return is_clear and overlap.seen_through < self.unmoved.seen_through
 
 
 _NONE = Mistake("")
@@ -120,7 +136,10 @@ class PoseCheck:
         test = None
         for earlier in reversed(self._views[-_FURTHEST_BACK:]):
             test = _Test(earlier, view, earlier.depth.overlap(depth, np.eye(4)))
-            if test.unmoved.agreeing > _ALIKE and earlier is self._views[-1]:
+            is_same = test.unmoved.agreeing > _ALIKE and not _is_further(
+                test.motion(_NONE), *_CLEAR
+            )
+            if is_same and earlier is self._views[-1]:
                 return False
             if test.unmoved.agreeing < _UNLIKE:
                 break
@@ -174,7 +193,7 @@ class PoseCheck:
         scores = {}
         for mistake in MISTAKES:
             tried = [(test, found) for test in self._tests if (found := test.overlap(mistake))]
-            mended = sum(test.is_mended(found) for test, found in tried)
+            mended = sum(test.is_mended_by(mistake, found) for test, found in tried)
             least = _TESTS_TO_NAME_SHIFT if mistake.shift else _TESTS_TO_NAME
             if mended >= max(least, _MOST * len(tried)):
                 scores[mistake] = np.mean([found.score for _, found in tried])
