@@ -217,8 +217,10 @@ def id_map(objects: Sequence[SceneObject], shape: tuple[int, ...]) -> Array:
 
 def softmax(scores: Array) -> Array:
     """(h, w, classes) scores as probabilities, none of them a slow denormal number."""
-    odds = np.exp(np.maximum(scores - _best(scores), -60))
-    odds /= np.einsum("hwc->hw", odds)[..., None]
+    odds: Array = np.subtract(scores, _best(scores), dtype=np.float32, order="C")
+    flat = odds.reshape(len(odds), -1)
+    cv2.exp(flat.clip(-60, 0, out=flat), flat)  # several times as quick as NumPy's
+    odds *= 1 / np.einsum("hwc->hw", odds)[..., None]
     return odds
 
 

@@ -12,9 +12,8 @@ import cv2
 import numpy as np
 
 from depthsight.frame import Array
-from depthsight.mapping.tracking.difference import middle
-from depthsight.mapping.tracking.view import View
-from depthsight.mapping.tracking.warp import moved
+from depthsight.geometry.motions import moved
+from depthsight.mapping.tracking.view import View, middle
 
 # For each level: the view's pixels in one of its own, between its samples, and the most steps.
 _LEVELS = ((4, 6, 10), (2, 6, 5), (1, 4, 4))

@@ -11,7 +11,7 @@ from scipy.ndimage import find_objects
 from depthsight.frame import Array, Frame
 from depthsight.geometry.boxes import OrientedBox, level_axes
 from depthsight.geometry.floor import Floor
-from depthsight.mapping.tracking.warp import moved
+from depthsight.geometry.motions import moved
 from depthsight.scene import Scene, SceneObject
 
 

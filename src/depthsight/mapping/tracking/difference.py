@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from depthsight.frame import Array
-from depthsight.mapping.tracking.view import greatest_channel
+from depthsight.mapping.tracking.view import greatest_channel, middle
 from depthsight.mapping.tracking.warp import Warp
 
 _SAMPLE = np.s_[2::6, 2::6]
@@ -63,7 +63,7 @@ class Difference:
         """The noise is taken from the views themselves."""
         slack = slack or (STANDING if warp.is_still else MOVING)
         nearer, farther, tolerance = _compare_depths(warp, slack)
-        recoloured, gain, colour_tolerance = _compare_colours(warp, slack)
+        recoloured, gain, colour_tolerance = _compare_colours(warp, slack, ~(nearer | farther))
         return cls(warp, slack, nearer, farther, recoloured, gain, tolerance, colour_tolerance)
 
     @cached_property
@@ -80,6 +80,11 @@ class Difference:
     def changed_share(self) -> float:
         """Of the overlap."""
         return share(self.changed) / self.overlap if self.overlap else 1.0
+
+    @property
+    def light_change(self) -> float:
+        """The factor, from 1, by which the picture has become lighter or darker."""
+        return float(max(self.gain.max(), 1 / self.gain.min()))
 
     def edges_in_place(self) -> tuple[float, float]:
         """The share of the picture's edges that stay: of those at the same depth, and of all.
@@ -110,11 +115,6 @@ def grown(flags: Array, pixels: int) -> Array:
     return cv2.dilate(flags.view(np.uint8), np.ones((2 * pixels + 1,) * 2, np.uint8)).view(bool)
 
 
-def middle(values: Array) -> Array:
-    """The median along the first axis, in a fraction of the time of `np.median`; 0 of nothing."""
-    return np.sort(values, 0)[len(values) // 2] if len(values) else np.zeros(values.shape[1:])
-
-
 def _compare_depths(warp: Warp, slack: Slack) -> tuple[Array, Array, Array]:
     depth = warp.depth
     least, greatest = cv2.split(warp.pull(warp.earlier.depth_range))
@@ -125,9 +125,11 @@ def _compare_depths(warp: Warp, slack: Slack) -> tuple[Array, Array, Array]:
     return both & (depth + tolerance < least), both & (depth - tolerance > greatest), tolerance
 
 
-def _compare_colours(warp: Warp, slack: Slack) -> tuple[Array, Array, float]:
+def _compare_colours(
+    warp: Warp, slack: Slack, is_same_surface: Array
+) -> tuple[Array, Array, float]:
     now, before = warp.view.colour, warp.pull(warp.earlier.colour, blend=True)
-    inside = warp.inside[_SAMPLE]
+    inside = warp.inside[_SAMPLE] & is_same_surface[_SAMPLE]
     ratios = (now[_SAMPLE][inside] + _DARK) / (before[_SAMPLE][inside] + _DARK)
     gain = middle(ratios) if len(ratios) else np.ones(3)
     # The darker picture is brightened, so that both saturate at the same places.

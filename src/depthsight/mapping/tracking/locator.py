@@ -13,7 +13,7 @@ import numpy as np
 
 from depthsight.frame import Array, Frame
 from depthsight.mapping.tracking.alignment import Aligner, Alignment
-from depthsight.mapping.tracking.difference import Difference
+from depthsight.mapping.tracking.difference import Difference, share
 from depthsight.mapping.tracking.view import View
 from depthsight.mapping.tracking.warp import Warp, same_pixels, travel
 
@@ -27,6 +27,7 @@ _LEAP = 0.5, 30.0  # so long a step is not believed against the depth
 _NEW_ANCHOR = 0.06, 4.0  # every new anchor adds an error, so one serves for several frames
 
 _IN_PLACE, _OF_ALL_EDGES = 0.93, 0.15  # the edges that stay before a fixed camera
+_ROUGHLY_IN_PLACE, _MOST_COVERED = 0.7, 0.7  # the same in other light; a share of the picture
 _GOOD_FIT, _FAIR_FIT, _NO_FIT = 0.08, 0.3, 0.6  # shares of the overlap that differ
 _LEAST_OVERLAP = 0.3
 _ANCHOR_FRAMES = 100  # a fixed camera's scene changes bit by bit
@@ -157,12 +158,15 @@ class Locator:
 
     def _by_picture(self, view: View) -> Location:
         anchor = self._anchor
-        for stand in self._stands:
-            if _stands_at(stand, view):  # what covered the camera has gone
-                self._stands.remove(stand)
-                self._anchor = stand
-                return stand.location
         found = self._aligned(anchor, view) if anchor else None
+        if anchor and found not in (None, anchor.location) and _relit_at(anchor, view, _IN_PLACE):
+            return self._resume(anchor, view)
+        if found is None:
+            for stand in filter(None, [anchor, *self._stands]):
+                if _relit_at(
+                    stand, view, _ROUGHLY_IN_PLACE
+                ):  # as when what covered the camera has gone
+                    return self._resume(stand, view)
         if anchor is None or found is None:
             if anchor and anchor.stood:
                 self._stands.append(anchor)
@@ -179,6 +183,12 @@ class Locator:
         else:
             anchor.stood = 0
         return found
+
+    def _resume(self, stand: _Anchor, view: View) -> Location:
+        if stand in self._stands:
+            self._stands.remove(stand)
+        self._anchor, stand.aligner = stand, Aligner(view)
+        return stand.location
 
     def _has_stopped(self, found: Location) -> bool:
         assert self.last is not None
@@ -220,6 +230,20 @@ def _stands_at(anchor: _Anchor, view: View) -> bool:
         return False
     of_open, of_all = Difference.across(Warp(view, anchor.view)).edges_in_place()
     return of_open > _IN_PLACE and of_all > _OF_ALL_EDGES
+
+
+def _relit_at(anchor: _Anchor, view: View, in_place: float) -> bool:
+    """A camera that stood there, and sees much of the same depth, may only have other light."""
+    before = anchor.view
+    if not anchor.stood or not same_pixels(view, before):
+        return False
+    if view.is_dark or before.is_dark:
+        difference = Difference.across(Warp(view, before))
+        return bool(view.depth.any()) and share(difference.nearer | difference.farther) < _GOOD_FIT
+    difference = Difference.across(Warp(view.in_the_light_of(before), before))
+    of_open, of_all = difference.edges_in_place()
+    is_open = share(difference.nearer | difference.farther) < _MOST_COVERED
+    return is_open and of_open > in_place and of_all > _OF_ALL_EDGES
 
 
 def _exceeds(motion: Array, limits: tuple[float, float]) -> bool:

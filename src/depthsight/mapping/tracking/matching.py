@@ -6,16 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from depthsight.frame import Array
+from depthsight.geometry.motions import moved
 from depthsight.mapping.tracking.tracks import SAMPLES, Sighting, Track
 from depthsight.mapping.tracking.view import View
-from depthsight.mapping.tracking.warp import moved
 
 _LEAST_OVERLAP = 0.25  # intersection over union, of what is not hidden
 _FEWEST_HITS = 5
 _STALE = 0.8  # a track that was missed counts so much, against one that was just seen
 _STANDING_DEPTH, _MOVING_DEPTH = 0.012, 0.04  # shares of the depth by which a surface may be off
 _LEAST_DEPTH = 0.008  # metres
-_UNLIKE = 0.16  # of their brightness, by which two things' sorted colours differ
+_RANKS = np.linspace(0.1, 0.9, 9)  # the ends hold what lies beside a thing
+_BLACK = 20.0  # grey levels that are added, as dark colours are mostly noise
+_UNLIKE = 0.09  # of their brightness, by which two things' sorted colours differ
 _MOST_SHADING = 1.8
 _REACH = 0.3  # metres beyond its own size that a thing moves between two sightings
 _LIKE_AREA = 2.5
@@ -106,7 +108,8 @@ def match(
     for row, column in zip(*np.nonzero(scores * is_new), strict=True):
         hits = overlaps.owners[row] == column + 1
         now = view.colour.reshape(-1, 3)[overlaps.pixels[row, hits]]
-        if not look_alike(tracks[row].whole.colours[hits], now):
+        before = tracks[row].whole
+        if before.is_lit and not view.is_dark and not look_alike(before.colours[hits], now):
             scores[row, column] = 0
     pairs = _best_pairs(scores)
 
@@ -125,7 +128,9 @@ def match(
 
 def look_alike(colours: Array, others: Array) -> bool:
     """Whether two sets of (N, 3) colours could be of one thing, turned or in other light."""
-    first, second = (np.sort(x, 0).astype(np.float32) + 8 for x in (colours, others))
+    first, second = (
+        np.sort(x, 0)[(_RANKS * len(x)).astype(np.intp)] + _BLACK for x in (colours, others)
+    )
     first *= np.clip(second.sum() / first.sum(), 1 / _MOST_SHADING, _MOST_SHADING)
     return bool(np.abs(first - second).mean() < _UNLIKE * second.mean())
 

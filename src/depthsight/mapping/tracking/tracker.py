@@ -243,7 +243,7 @@ def _still_holds(key: _Key, difference: Difference, age: int) -> bool:
     """Whether the key's results serve for this view."""
     if difference.changed.any() or difference.overlap < _LEAST_OVERLAP:
         return False
-    if max(difference.gain.max(), 1 / difference.gain.min()) > _MOST_GAIN:
+    if difference.light_change > _MOST_GAIN:
         return False
     if not difference.warp.is_still:
         return age < _MOST_MOVING

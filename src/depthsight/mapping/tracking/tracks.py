@@ -9,9 +9,9 @@ import numpy as np
 from depthsight.frame import Array
 from depthsight.geometry.boxes import OrientedBox
 from depthsight.geometry.floor import Floor
+from depthsight.geometry.motions import moved
 from depthsight.mapping.tracking.carrying import box_of, moved_box, with_box
 from depthsight.mapping.tracking.view import View
-from depthsight.mapping.tracking.warp import moved
 from depthsight.scene import SceneObject
 
 SAMPLES = 96
@@ -34,6 +34,7 @@ class Sighting:
         colours: (SAMPLES, 3) float32.
         area: square metres of its outline, seen from the camera.
         distance: its mean depth.
+        is_lit: there was light enough to tell its colours.
     """
 
     thing: SceneObject
@@ -43,6 +44,7 @@ class Sighting:
     colours: Array
     area: float
     distance: float
+    is_lit: bool
 
     @classmethod
     def from_object(cls, thing: SceneObject, view: View, pose: Array) -> "Sighting":
@@ -63,6 +65,7 @@ class Sighting:
             view.colour.reshape(-1, 3)[pixels].astype(np.float32),
             in_view * distance**2 / (view.camera.fx * view.camera.fy),
             distance,
+            not view.is_dark,
         )
 
 

@@ -15,7 +15,8 @@ NEIGHBOURS = np.ones((3, 3), np.uint8)
 _PIXELS = 160 * 120  # a thing of 16 pixels a side in 640x480 still fills a patch of 4 by 4
 _SHORTEST_SIDE = 16
 _WITHOUT_DEPTH = 2.0  # metres; a picture without any is moved as a wall at this distance
-_HOLE_REACH = (15, 15)
+_HOLE_REACH = _SHADING = (15, 15)
+_DARK = 24  # grey levels
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +82,16 @@ class View:
         """(h, w) uint8: the range of the colours around each pixel."""
         return greatest_channel(cv2.morphologyEx(self.colour, cv2.MORPH_GRADIENT, NEIGHBOURS))
 
+    @cached_property
+    def is_dark(self) -> bool:
+        """The lights are off, and colours are noise."""
+        return bool(np.count_nonzero(self.colour > _DARK) < 0.02 * self.colour.size)
+
+    def in_the_light_of(self, other: "View") -> "View":
+        """This view with the broad shading of another from the same place."""
+        own, others = (cv2.blur(x.colour, _SHADING).astype(np.float32) + 1 for x in (self, other))
+        return View(cv2.convertScaleAbs(self.colour * (others / own)), self.depth, self.camera)
+
     def project(self, points: Array) -> Array:
         """(..., 2) float32 pixels of (..., 3) points. What is behind the camera lands outside."""
         camera, z = self.camera, points[..., 2]
@@ -95,6 +106,11 @@ class View:
         """Which of the (..., 2) pixels lie in the picture."""
         x, y = pixels[..., 0], pixels[..., 1]
         return (x > -0.5) & (x < self.size[0] - 0.5) & (y > -0.5) & (y < self.size[1] - 0.5)
+
+
+def middle(values: Array) -> Array:
+    """The median along the first axis, in a fraction of the time of `np.median`; 0 of nothing."""
+    return np.sort(values, 0)[len(values) // 2] if len(values) else np.zeros(values.shape[1:])
 
 
 def greatest_channel(colours: Array) -> Array:

@@ -96,11 +96,6 @@ def same_pixels(view: View, earlier: View) -> bool:
     return view.size == earlier.size and bool(gaps.max() < 0.5)
 
 
-def moved(points: Array, transform: Array) -> Array:
-    """(..., 3) points after a 4x4 transform."""
-    return np.asarray(points @ transform[:3, :3].T + transform[:3, 3])
-
-
 def travel(transform: Array) -> tuple[float, float]:
     """The metres and the degrees of a 4x4 motion."""
     turn = cv2.Rodrigues(transform[:3, :3])[0]
