@@ -31,8 +31,7 @@ class Take:
 
 class Shop:
     def __init__(self, seed):
-        self.seed, self.rng = seed, np.random.default_rng(seed)
-        rng = self.rng
+        self.seed, rng = seed, np.random.default_rng(seed)
         photo = np.dstack([128 + 60 * waves((240, 320), 30, rng) for _ in "rgb"])
         self.textures = Textures.draw([photo.clip(0, 255).astype(np.uint8)], 6, rng)
         self.view = rng.uniform(0.85, 1.1), rng.uniform(-12, 12), rng.uniform(12, 35)
@@ -61,13 +60,17 @@ class Shop:
         pose = self._pose(0)
         return (np.asarray(solid.centre) - pose[:3, 3]) @ pose[:3, :3]
 
-    def frames(self, takes):
-        count = 0
+    def solids_shown(self, take):
+        """(H, W): 0, or 1 + the index into the take's solids."""
+        return np.maximum(self._picture(take).solid + 1 - len(self.fittings), 0)
+
+    def frames(self, takes, period=1 / 30):
+        count, rng = 0, np.random.default_rng(self.seed)
         for take in takes:
-            exact = self._picture(take)
+            exact = self._picture(take).frame
             light = np.linspace(*take.light, SIZE[0], dtype=np.float32)
             for _ in range(take.frames):
-                yield replace(noisy(exact, self.rng, light), timestamp=count / 30)
+                yield replace(noisy(exact, rng, light), timestamp=count * period)
                 count += 1
 
     def _pose(self, nudge):
@@ -80,7 +83,7 @@ class Shop:
             lamps = np.random.default_rng(self.seed)
             solids = [*self.fittings, *take.solids]
             shown = render(solids, CAMERA, self._pose(take.nudge), SIZE, self.textures, lamps)
-            self._pictures[key] = shown.frame
+            self._pictures[key] = shown
         return self._pictures[key]
 
     def stories(self):
@@ -106,10 +109,17 @@ class Shop:
         twin = self.product(5, row[1].centre[0], size=(width, depth, height))
         small = self.product(6, 0.26, size=(0.05, 0.04, 0.06))
         large = self.product(5, 0.26, size=(0.13, 0.13, 0.21))
-        card = replace(self.product(0, 0.17, -0.12, (0.12, 0.1, 0.002)), look=Look(0, (0.1, 0.2, 0.8)))
+        card = replace(
+            self.product(0, 0.17, -0.12, (0.12, 0.1, 0.002)), look=Look(0, (0.1, 0.2, 0.8))
+        )
         screen = Solid((0.8, -0.25, BOARD + 0.2), (1.6, 0.02, 0.9), Look(tint=(0.2, 0.25, 0.4)))
         cover = replace(screen, centre=(0, -0.45, BOARD + 0.2), size=(3, 0.02, 2))
-        lights = [((0.6,) * 3,) * 2, ((1.2, 1, 0.7),) * 2, ((0.45,) * 3, (1.2,) * 3), ((0.03,) * 3,) * 2]
+        lights = [
+            ((0.6,) * 3,) * 2,
+            ((1.2, 1, 0.7),) * 2,
+            ((0.45,) * 3, (1.2,) * 3),
+            ((0.03,) * 3,) * 2,
+        ]
         stories = {
             "an arm passes": (reach(full, full, -0.35), []),
             "an arm stays": (reach(full, full, -0.1, stay=40), []),
@@ -130,11 +140,23 @@ class Shop:
             ),
             "moved": (reach(full, (*without(tin), moved), -0.1), [("taken", tin), ("put", moved)]),
             "swapped": ([Take((*without(row[1]), twin))], [("taken", row[1]), ("put", twin)]),
-            "swapped for a smaller": ([Take((*without(tin), small))], [("taken", tin), ("put", small)]),
-            "swapped for a larger": ([Take((*without(tin), large))], [("taken", tin), ("put", large)]),
+            "swapped for a smaller": (
+                [Take((*without(tin), small))],
+                [("taken", tin), ("put", small)],
+            ),
+            "swapped for a larger": (
+                [Take((*without(tin), large))],
+                [("taken", tin), ("put", large)],
+            ),
             "hidden for long": ([Take((*full, screen), 130), Take(full)], []),
-            "taken while hidden": ([Take((*full, screen), 40), Take(without(tin))], [("taken", tin)]),
-            "taken while all is covered": ([Take((*full, cover)), Take(without(tin))], [("taken", tin)]),
+            "taken while hidden": (
+                [Take((*full, screen), 40), Take(without(tin))],
+                [("taken", tin)],
+            ),
+            "taken while all is covered": (
+                [Take((*full, cover)), Take(without(tin))],
+                [("taken", tin)],
+            ),
             "taken in other light": ([Take(without(tin), light=lights[2])], [("taken", tin)]),
             "taken after a nudge": (
                 [Take(full, nudge=0.7), Take(without(tin), nudge=0.7)],

@@ -1,7 +1,7 @@
 """The objects of a frame that the model ran on, with ids and without the finder's flicker."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,10 +21,11 @@ from depthsight.scene import Scene, SceneObject, id_map
 
 PEOPLE = frozenset({"person", "people", "human"})
 
-_NEW = 0.15  # of a thing's pixels, that have changed if it has moved or come
+_NEW, _TOUCHED = 0.15, 0.02  # of a thing's pixels, that change if it comes, and if it may move
+_ALL_NEW = 0.7  # the same if it is swapped; a moving camera changes the rims of all things
 _CUT = 0.12  # of a thing, that is hidden or out of the picture if its size cannot be measured
-_AS_BEFORE = 0.65  # the overlap from which a thing that is cut keeps its last whole sighting
-_GROWN = 0.75  # of a sighting; if its track covers less, more of the thing has come into view
+_AS_BEFORE = 0.65  # the overlap of what shows of a thing with its last sighting
+_LEFT = 0.04  # of a thing, that the camera sees through if it has moved
 _MOST_MISSED = 2  # runs of the model over which an unchanged thing that it misses is kept
 _MOST_ABSENT = 90  # frames
 _MOST_TRACKS = 400
@@ -63,69 +64,64 @@ class Identities:
         instances = id_map(found, scene.labels.shape)
         small, is_still = resize_nearest(instances, view.size), bool(past and past.is_still)
         overlaps = Overlaps.measure(tracks, sightings, small, view, camera_from_world, is_still)
-        is_new = np.array(
-            [past is None or past.is_changed.take(x.pixels).mean() > _NEW for x in sightings], bool
-        )
+        is_changed = past.is_changed if past else np.ones(small.shape, bool)
+        changed = np.array([is_changed.take(sighting.pixels).mean() for sighting in sightings])
+        is_disturbed = is_changed.take(overlaps.pixels).mean(1) > _NEW
         is_person = classes_among(tuple(scene.class_names), PEOPLE)
-        may_recede = np.array([x.is_moving or is_person[x.label] for x in tracks], bool)
-        pairs = match(tracks, sightings, overlaps, is_new, view, may_recede)
+        pairs = match(
+            tracks,
+            sightings,
+            overlaps,
+            view,
+            is_new=changed > _NEW,
+            may_be_swapped=changed > (_NEW if is_still else _ALL_NEW),
+            is_disturbed=is_disturbed,
+            may_recede=np.array([x.is_moving or is_person[x.label] for x in tracks], bool),
+        )
 
-        for row, track in enumerate(tracks):
+        for track, hidden in zip(tracks, overlaps.hidden, strict=True):
             track.missed += 1
-            track.absent += (past.frames if past else 1) * bool(overlaps.hidden[row] < 0.5)
+            track.absent += (past.frames if past else 1) * bool(hidden < 0.5)
         own = []
         for column, sighting in enumerate(sightings):
-            if column in pairs:
-                track = tracks[pairs[column]]
-                _follow(track, sighting, pose, overlaps, (pairs[column], column), is_new[column])
+            if (row := pairs.get(column)) is not None:
+                track = tracks[row]
+                _follow(track, sighting, overlaps, (row, column), changed[column] > _TOUCHED)
             else:
                 track = Track(sighting)
-                track.vote(sighting.thing)
-                track.measure(sighting, pose, is_cut=False, has_grown=False)
+                track.vote(sighting)
+                track.measure(sighting)
             # What was not found in the same pixels before has to be found twice.
             is_doubtful = past and past.is_familiar.take(sighting.pixels).mean() > 1 - _NEW
-            if track.id is None and (column in pairs or not is_doubtful):
+            if track.id is None and (row is not None or not is_doubtful):
                 track.id = next(self._numbers)
             own.append(track)
-        kept = self._overlooked(overlaps, past, is_new)
+        overlooked = {
+            track.id
+            for track, flag in zip(tracks, is_disturbed, strict=True)
+            if track.id is not None and 0 < track.missed <= _MOST_MISSED and not flag
+        }
         self._tracks = _remembered([*own, *(track for track in tracks if track.missed)])
 
         things = [
             track.steadied(thing, camera_from_world, scene.floor)
             for track, thing in zip(own, found, strict=True)
         ]
-        if past is None or not (kept or any(thing.id is None for thing in things)):
+        if past is None or not (overlooked or any(thing.id is None for thing in things)):
             return things
-        return _mended(scene, things, instances, past.carried, kept)
-
-    def _overlooked(self, overlaps: Overlaps, past: Past | None, is_new: Array) -> set[int | None]:
-        """The ids of the things that the finder has just missed although they are still there."""
-        if past is None:
-            return set()
-        is_there = past.is_changed.take(overlaps.pixels).mean(1) < _NEW
-        return {
-            track.id
-            for track, flag in zip(self._tracks, is_there, strict=True)
-            if flag and track.id is not None and 0 < track.missed <= _MOST_MISSED
-        }
+        return _mended(scene, things, instances, past.carried, overlooked)
 
 
 def _follow(
-    track: Track,
-    sighting: Sighting,
-    pose: Array,
-    overlaps: Overlaps,
-    pair: tuple[int, int],
-    is_new: bool,
+    track: Track, sighting: Sighting, overlaps: Overlaps, pair: tuple[int, int], is_changed: bool
 ) -> None:
-    unseen = float(overlaps.hidden[pair[0]] + overlaps.outside[pair[0]])
-    is_cut, is_as_before = unseen > _CUT, overlaps.scores[pair] > _AS_BEFORE
+    """Take in the next sighting. A thing that is cut and has not moved keeps its last whole one."""
+    unseen, score = float(overlaps.unseen[pair[0]]), overlaps.scores[pair]
     track.missed = track.absent = 0
-    track.is_moving = is_new and not (is_cut and is_as_before)
-    track.vote(sighting.thing, max(0.1, 1 - unseen) ** 2)
-    if not (is_cut and is_as_before):
-        has_grown = is_new and _GROWN * sighting.area > track.whole.area
-        track.measure(sighting, pose, is_cut=is_cut, has_grown=has_grown)
+    track.is_moving = is_changed and bool(overlaps.gone[pair[0]] > _LEFT or score < _AS_BEFORE)
+    track.vote(sighting, max(0.1, 1 - unseen) ** 2)
+    if unseen < _CUT or score < _AS_BEFORE or track.is_moving:
+        track.measure(sighting, is_cut=unseen >= _CUT, is_changed=is_changed)
 
 
 def _remembered(tracks: list[Track]) -> list[Track]:
@@ -139,7 +135,7 @@ def _mended(
     things: list[SceneObject],
     instances: Array,
     carried: CarriedObjects,
-    kept: set[int | None],
+    kept: set[int],
 ) -> list[SceneObject]:
     """The things in `kept` get their pixels back, and those without an id give up theirs."""
     before, carriers = carried.objects, carriers_of(things)
@@ -147,7 +143,7 @@ def _mended(
     numbers = np.zeros(len(before) + 1, np.uint16)
     for index, (thing, carrier) in enumerate(zip(before, carriers_of(before), strict=True)):
         if thing.id in kept:
-            things = [*things, after_motion(replace(thing), carried.motion, scene.floor)]
+            things = [*things, after_motion(thing, carried.motion, scene.floor)]
             carriers.append(carrier)
         numbers[index + 1] = len(things) if thing.id in kept else number_of.get(thing.id, 0)
     earlier = numbers.take(carried.instances)

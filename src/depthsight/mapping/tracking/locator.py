@@ -21,16 +21,16 @@ STILL_SHIFT = 0.25
 """Pixels of a view, under which the camera counts as standing still."""
 
 # Motions, in metres and degrees.
-_CHECKED_STEP = 0.04, 2.0  # a smaller step between poses does no harm even if it is false
-_JUMP = 0.06, 4.0  # poses that are stamped a little late are off by less
+_JUMP = 0.05, 4.0  # a false motion that is smaller does little harm, and late stamps make those
 _LEAP = 0.5, 30.0  # so long a step is not believed against the depth
+_STOPPED = 0.001, 0.05
 _NEW_ANCHOR = 0.06, 4.0  # every new anchor adds an error, so one serves for several frames
 
 _IN_PLACE, _OF_ALL_EDGES = 0.93, 0.15  # the edges that stay before a fixed camera
 _ROUGHLY_IN_PLACE, _MOST_COVERED = 0.7, 0.7  # the same in other light; a share of the picture
 _GOOD_FIT, _FAIR_FIT, _NO_FIT = 0.08, 0.3, 0.6  # shares of the overlap that differ
 _LEAST_OVERLAP = 0.3
-_ANCHOR_FRAMES = 100  # a fixed camera's scene changes bit by bit
+_ANCHOR_FRAMES = 60  # a fixed camera's scene changes bit by bit
 _DRIFT_A_METRE, _DRIFT_A_DEGREE = 0.03, 0.0006  # metres; see docs/tracking.md
 _STANDS_KEPT = 3
 
@@ -56,11 +56,17 @@ class Location:
 
 @dataclass(eq=False)
 class _Anchor:
-    """A view that later ones are aligned with, and for how many frames the camera stood there."""
+    """A view that later ones are compared with.
+
+    Attributes:
+        stood: for how many frames without a pose the camera has stood there.
+        checked: for how many frames with a pose it has served.
+    """
 
     aligner: Aligner
     location: Location
     stood: int = 0
+    checked: int = 0
 
     @property
     def view(self) -> View:
@@ -107,11 +113,21 @@ class Locator:
             self._poses = None if went_back else self._poses
         else:
             found = self._by_pose(frame, view, went_back)
-            self._anchor = _Anchor(Aligner(view), found)
+            if not self._serves_for(found, view):
+                self._anchor = _Anchor(Aligner(view), found)
         last = self.last
         self._step = last.from_camera_at(found) if last and last.world == found.world else np.eye(4)
         self.last, self._had_pose = found, frame.pose is not None
         return found
+
+    def _serves_for(self, found: Location, view: View) -> bool:
+        """An anchor is kept while poses stay near it, so that their creep is checked too."""
+        anchor = self._anchor
+        if anchor is None or not self._had_pose or anchor.location.world != found.world:
+            return False
+        anchor.checked += 1
+        is_near = not _exceeds(anchor.location.from_camera_at(found), _JUMP)
+        return is_near and anchor.checked < _ANCHOR_FRAMES and same_pixels(view, anchor.view)
 
     def _by_pose(self, frame: Frame, view: View, went_back: bool) -> Location:
         assert frame.pose is not None
@@ -139,7 +155,7 @@ class Locator:
         if anchor.location.world != stated.world:
             return None if went_back else stated
         motion = anchor.location.from_camera_at(stated)
-        if not went_back and not _exceeds(motion, _CHECKED_STEP):
+        if not went_back and not _exceeds(motion, _JUMP):
             return stated
         fit = Difference.across(Warp(view, anchor.view, motion))
         overlaps = fit.overlap > _LEAST_OVERLAP
@@ -192,7 +208,7 @@ class Locator:
 
     def _has_stopped(self, found: Location) -> bool:
         assert self.last is not None
-        return not _exceeds(self.last.from_camera_at(found), (0.001, 0.05))
+        return not _exceeds(self.last.from_camera_at(found), _STOPPED)
 
     def _aligned(self, anchor: _Anchor, view: View, bar: float = _FAIR_FIT) -> Location | None:
         """The place at which under `bar` of the view differs from the anchor's."""

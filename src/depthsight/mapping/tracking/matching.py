@@ -31,7 +31,8 @@ class Overlaps:
         scores: (tracks, sightings), the intersection over union of what is not hidden.
         explained: the same shape: the share of the sighting that the track covers.
         behind: the same shape: the share of the track's samples behind which the sighting lies.
-        hidden, outside: (tracks,), the shares that lie behind something, and out of the picture.
+        unseen: (tracks,), the share that is `hidden` behind something, or out of the picture.
+        gone: (tracks,), the share through which the camera sees.
         owners: (tracks, SAMPLES), 1 + the index of the sighting that each lies on, or 0.
         pixels: the same shape, flat indices into the view.
     """
@@ -40,7 +41,8 @@ class Overlaps:
     explained: Array
     behind: Array
     hidden: Array
-    outside: Array
+    unseen: Array
+    gone: Array
     owners: Array
     pixels: Array
 
@@ -82,15 +84,19 @@ class Overlaps:
         areas = np.maximum(areas, np.maximum(hits, 1))
         scores = hits / (visible + areas - hits) * (hits >= _FEWEST_HITS)
         behind = count(ids * gone) / np.maximum(visible, 1)
-        return cls(scores, hits / areas, behind, hidden.mean(1), 1 - inside.mean(1), owners, pixels)
+        shares = hidden.mean(1), (hidden | ~inside).mean(1), gone.mean(1)
+        return cls(scores, hits / areas, behind, *shares, owners, pixels)
 
 
 def match(
     tracks: Sequence[Track],
     sightings: Sequence[Sighting],
     overlaps: Overlaps,
-    is_new: Array,
     view: View,
+    *,
+    is_new: Array,
+    may_be_swapped: Array,
+    is_disturbed: Array,
     may_recede: Array,
 ) -> dict[int, int]:
     """For each sighting that has one, the index of its track.
@@ -99,13 +105,15 @@ def match(
 
     Args:
         is_new: for each sighting, whether its pixels have changed.
+        may_be_swapped: whether so many have that it needs the looks of the thing in its place.
+        is_disturbed: for each track, whether its pixels have changed.
         may_recede: for each track, whether what shows just behind its place may be itself. With
             goods, that is the next in the row.
     """
     recent = np.array([track.missed == 0 for track in tracks], bool)
     scores = overlaps.scores * (overlaps.scores > _LEAST_OVERLAP)
     scores *= np.where(recent, 1, _STALE)[:, None]
-    for row, column in zip(*np.nonzero(scores * is_new), strict=True):
+    for row, column in zip(*np.nonzero(scores * may_be_swapped), strict=True):
         hits = overlaps.owners[row] == column + 1
         now = view.colour.reshape(-1, 3)[overlaps.pixels[row, hits]]
         before = tracks[row].whole
@@ -113,7 +121,7 @@ def match(
             scores[row, column] = 0
     pairs = _best_pairs(scores)
 
-    has_left = overlaps.hidden + overlaps.outside < 0.5
+    has_left = (overlaps.gone > 0.5) | ((overlaps.unseen < 0.5) & is_disturbed)
     has_left |= np.array([track.is_moving for track in tracks], bool)
     has_left[list(pairs.values())] = False
     is_free = is_new.copy()

@@ -28,7 +28,7 @@ from depthsight.scene import Scene, softmax
 
 _SETTLED = 4  # frames without a change, after which a pixel is at rest
 _SLOW = 0.5  # seconds; a frame after so long a pause counts for half of those
-_MOST_MOVING, _MOST_STANDING = 5, 30  # frames from one run of the model to the next
+_MOST_MOVING, _MOST_STANDING = 4, 30  # frames from one run of the model to the next
 _LEAST_OVERLAP = 0.94
 _MOST_GAIN = 1.3
 _JITTER = 1.0  # pixels of a view, by which the poses of a standing camera may wander
@@ -98,12 +98,13 @@ class Tracker:
         *,
         camera_height: float | None = None,
         up: Sequence[float] | Array | None = None,
+        copy: bool = True,
     ) -> Scene:
-        """The scene of the next frame. `camera_height` (metres) and `up` state the mount."""
+        """The scene of the next frame. The options are those of `Model.segment`."""
         if not isinstance(frame, Frame):
             raise InputError(f"Got a {type(frame).__name__}; give Frame(rgb, depth, camera).")
         mount = Mount.checked(camera_height, up)
-        frame = deepcopy(frame)  # scenes compute much when it is read
+        frame = deepcopy(frame) if copy else frame  # scenes compute much when it is read
         view, elapsed = View.from_frame(frame), self._elapsed(frame)
         location, difference = self._place(frame, view, went_back=elapsed < 0)
         memory = self._memory(location)
@@ -155,26 +156,21 @@ class Tracker:
     ) -> Scene:
         key = memory.key
         assert key is not None
+        location = key.location if warp.is_still else location
         stated = mount.holding(frame).unseen()
         if key.found.up is not None and stated.up is None and mount.camera_height is not None:
             stated = replace(stated, up=key.found.up @ _motion(warp)[:3, :3])
         stated = replace(stated, contradiction=key.found.contradiction)
-        floor = (
-            memory.floor.follow(stated, warp.view, location, mount)
-            if _has_metres(frame)
-            else stated
-        )
         before = key.scene
-        scene = Scene(
+        return Scene(
             frame,
-            np.array(warp.pull(before.labels, frame.size)),
+            warp.pull(before.labels, frame.size).copy(),
             before.class_names,
-            floor,
-            np.array(warp.pull(before.scores, _size(before.scores), blend=True)),
-            _carried_objects(before, warp, frame),
+            memory.floor.follow(stated, warp.view, location, mount),
+            warp.pull_scores(before.scores, _size(before.scores)),
+            before.finder if warp.is_still else _carried_objects(before, warp, frame),
             is_fresh=False,
         )
-        return scene
 
     def _run(
         self,
@@ -257,7 +253,7 @@ def _blended(scores: Array, earlier: Array, difference: Difference) -> Array:
     is_same &= ~(difference.nearer | difference.farther)
     weight = cv2.resize(is_same * np.float32(_PAST_WEIGHT), size)[..., None]
     chances = softmax(scores)
-    chances += weight * (warp.pull(earlier, size, blend=True).reshape(chances.shape) - chances)
+    chances += weight * (warp.pull_scores(earlier, size) - chances)
     return np.log(chances + np.float32(1e-12))
 
 
@@ -268,10 +264,6 @@ def _carried_objects(before: Scene, warp: Warp, frame: Frame) -> CarriedObjects:
 
 def _motion(warp: Warp) -> Array:
     return np.eye(4) if warp.earlier_from_view is None else warp.earlier_from_view
-
-
-def _has_metres(frame: Frame) -> bool:
-    return frame.depth is not None and frame.camera is not None
 
 
 def _setting(frame: Frame, mount: Mount) -> tuple[object, ...]:

@@ -20,6 +20,7 @@ SAMPLES = 96
 _SPREAD = (np.arange(SAMPLES) + np.arange(SAMPLES) * (math.sqrt(5) - 1) / 2 % 1) / SAMPLES
 _HISTORY = 7  # measurements, whose median is reported
 _FADING = 0.85  # of the votes for a class, at each new one
+_GROWN = 0.75  # of a sighting; if the last was smaller, more of the thing has come into view
 _SAME_UP = math.cos(math.radians(15))
 
 
@@ -28,6 +29,7 @@ class Sighting:
     """An object as one frame shows it.
 
     Attributes:
+        box: in the world.
         pixels: (SAMPLES,) flat indices into the view.
         points: (SAMPLES, 3) in the world.
         is_measured: which of those have depth.
@@ -37,7 +39,9 @@ class Sighting:
         is_lit: there was light enough to tell its colours.
     """
 
-    thing: SceneObject
+    label: int
+    confidence: float
+    box: OrientedBox | None
     pixels: Array
     points: Array
     is_measured: Array
@@ -57,8 +61,11 @@ class Sighting:
         points = view.points.reshape(-1, 3)[pixels]
         distance = float(points[:, 2].mean())
         in_view = len(own) * view.depth.size / (height * width)
+        box = box_of(thing)
         return cls(
-            thing,
+            thing.label,
+            thing.confidence,
+            box and moved_box(box, pose),
             pixels,
             moved(points, pose),
             view.depth.take(pixels) > 0,
@@ -96,23 +103,30 @@ class Track:
         """The class with the most votes."""
         return max(self._votes, key=self._votes.__getitem__)
 
-    def vote(self, thing: SceneObject, weight: float = 1.0) -> None:
+    def vote(self, sighting: Sighting, weight: float = 1.0) -> None:
         """Count the class that one frame gave it."""
         self._votes = {label: _FADING * votes for label, votes in self._votes.items()}
-        self._votes[thing.label] = self._votes.get(thing.label, 0) + weight * thing.confidence
+        earlier = self._votes.get(sighting.label, 0)
+        self._votes[sighting.label] = earlier + weight * sighting.confidence
         self._voters = _FADING * self._voters + weight
 
-    def measure(self, sighting: Sighting, pose: Array, *, is_cut: bool, has_grown: bool) -> None:
-        """Take in a sighting's box. One that `is_cut` by what hides it says nothing of the size."""
-        self.whole = sighting
-        box = box_of(sighting.thing)
+    def measure(
+        self, sighting: Sighting, *, is_cut: bool = False, is_changed: bool = False
+    ) -> None:
+        """Take in a sighting's box.
+
+        Args:
+            is_cut: a part of it is hidden, so it says nothing of the size.
+            is_changed: some of its pixels are, so earlier places no longer count.
+        """
+        has_grown = is_changed and _GROWN * sighting.area > self.whole.area
+        self.whole, box = sighting, sighting.box
         if box is None:
             return
-        box = moved_box(box, pose)
         is_tilted = bool(self._boxes) and self._boxes[-1].axes[2] @ box.axes[2] < _SAME_UP
         if has_grown or is_tilted:
             self._sizes.clear()
-        if has_grown or is_tilted or self.is_moving:
+        if is_changed or is_tilted:
             self._boxes.clear()
         self._boxes.append(box)
         if not (is_cut and self._sizes):

@@ -10,6 +10,7 @@ from depthsight.frame import Array, Size
 from depthsight.geometry.points import resize_nearest
 from depthsight.mapping.tracking.view import View
 
+_MOST_CHANNELS = 128  # of an image in OpenCV 5
 _FEW = np.s_[4::12, 4::12]
 
 
@@ -63,10 +64,16 @@ class Warp:
             is_same = image.shape[1::-1] == size
             return cv2.resize(image, size) if blend and not is_same else resize_nearest(image, size)
         method = cv2.INTER_LINEAR if blend else cv2.INTER_NEAREST
-        places = self.places(size, (image.shape[1], image.shape[0]))
+        places = self._places_at(size, (image.shape[1], image.shape[0]))
         return cv2.remap(image, places, None, method, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload,no-any-return]
 
-    def places(self, size: Size, earlier_size: Size) -> Array:
+    def pull_scores(self, scores: Array, size: Size) -> Array:
+        """The same for (h, w, classes) values, as a new array."""
+        starts = range(0, scores.shape[2], _MOST_CHANNELS)
+        parts = (scores[..., start : start + _MOST_CHANNELS] for start in starts)
+        return np.dstack([self.pull(part, size, blend=True) for part in parts])
+
+    def _places_at(self, size: Size, earlier_size: Size) -> Array:
         """For each pixel of the later picture at `size`, x and y in the earlier at its size."""
         if (size, earlier_size) not in self._scaled:
             x, y = np.divide(earlier_size, self.earlier.size)
