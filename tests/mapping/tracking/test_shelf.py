@@ -42,8 +42,9 @@ def test_it_tells_what_was_put_and_taken(name):
 
 
 def test_a_thing_that_is_put_back_or_moved_keeps_its_id():
-    for name in "put back", "moved":
-        taken, put = changes_in(STORIES[name][0])
+    moved_in_plain_view = [STORIES["moved"][0][index] for index in (0, -1)]
+    for takes in STORIES["put back"][0], moved_in_plain_view:
+        taken, put = changes_in(takes)
         assert taken.thing.id == put.thing.id
 
 

@@ -2,6 +2,7 @@ import gc
 import pickle
 import tracemalloc
 from dataclasses import replace
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -117,6 +118,7 @@ def test_any_number_of_classes(count):
         lambda _, x: replace(x, scores=x.scores[::4, ::4, :1] * np.ones(count, "f"))
     )
     model = Model(engine.card, engine.engine, ClassSet(names, tuple(range(count + 1))))
+    model.finder = SimpleNamespace(find=lambda scene: [])
     tracker = ds.Tracker(model)
     for yaw in 0, 0.5, 5:
         scene = tracker.segment(posed(look(yaw=yaw)))
@@ -125,7 +127,7 @@ def test_any_number_of_classes(count):
 
 
 def test_what_is_no_model_or_frame_is_refused():
-    with pytest.raises(ds.InputError, match="depthsight.load"):
+    with pytest.raises(ds.InputError, match="give Tracker"):
         ds.Tracker("fast")
     with pytest.raises(ds.InputError, match="give Frame"):
         ds.Tracker(painted_model()).segment(look().frame.rgb)

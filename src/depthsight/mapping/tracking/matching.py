@@ -12,6 +12,7 @@ from depthsight.mapping.tracking.view import View
 
 _LEAST_OVERLAP = 0.25  # intersection over union, of what is not hidden
 _FEWEST_HITS = 5
+_WITHIN, _LEAST_PART = 0.8, 0.08  # of a track and of a sighting, if the rest has just come to light
 _STALE = 0.8  # a track that was missed counts so much, against one that was just seen
 _STANDING_DEPTH, _MOVING_DEPTH = 0.012, 0.04  # shares of the depth by which a surface may be off
 _LEAST_DEPTH = 0.008  # metres
@@ -19,7 +20,7 @@ _RANKS = np.linspace(0.1, 0.9, 9)  # the ends hold what lies beside a thing
 _BLACK = 20.0  # grey levels that are added, as dark colours are mostly noise
 _UNLIKE = 0.09  # of their brightness, by which two things' sorted colours differ
 _MOST_SHADING = 1.8
-_REACH = 0.3  # metres beyond its own size that a thing moves between two sightings
+_REACH = 0.5  # metres beyond its own size that a thing moves between two sightings
 _LIKE_AREA = 2.5
 
 
@@ -29,6 +30,7 @@ class Overlaps:
 
     Attributes:
         scores: (tracks, sightings), the intersection over union of what is not hidden.
+        covered: the same shape: the share of the track's visible samples on the sighting.
         explained: the same shape: the share of the sighting that the track covers.
         behind: the same shape: the share of the track's samples behind which the sighting lies.
         unseen: (tracks,), the share that is `hidden` behind something, or out of the picture.
@@ -38,6 +40,7 @@ class Overlaps:
     """
 
     scores: Array
+    covered: Array
     explained: Array
     behind: Array
     hidden: Array
@@ -85,7 +88,9 @@ class Overlaps:
         scores = hits / (visible + areas - hits) * (hits >= _FEWEST_HITS)
         behind = count(ids * gone) / np.maximum(visible, 1)
         shares = hidden.mean(1), (hidden | ~inside).mean(1), gone.mean(1)
-        return cls(scores, hits / areas, behind, *shares, owners, pixels)
+        return cls(
+            scores, hits / np.maximum(visible, 1), hits / areas, behind, *shares, owners, pixels
+        )
 
 
 def match(
@@ -111,7 +116,8 @@ def match(
             goods, that is the next in the row.
     """
     recent = np.array([track.missed == 0 for track in tracks], bool)
-    scores = overlaps.scores * (overlaps.scores > _LEAST_OVERLAP)
+    is_revealed = is_new & (overlaps.covered > _WITHIN) & (overlaps.scores > _LEAST_PART)
+    scores = overlaps.scores * ((overlaps.scores > _LEAST_OVERLAP) | is_revealed)
     scores *= np.where(recent, 1, _STALE)[:, None]
     for row, column in zip(*np.nonzero(scores * may_be_swapped), strict=True):
         hits = overlaps.owners[row] == column + 1

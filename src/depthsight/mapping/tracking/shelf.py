@@ -153,7 +153,10 @@ class Shelf:
         else:
             new = self._new_part(item, scene, difference)
         if new or claimed < _LISTED:  # if it is not new, it was hidden or the finder had missed it
-            self._items.append(new or item)
+            listed = new or item
+            parts = [x for x in others if claimed_share(x, [listed], difference) > _WHOLE]
+            parts = [x for x in parts if share(x.against(difference)[0]) < _LISTED]
+            self._items = [*(x for x in others if x not in parts), listed]
         if new:
             self._taken = [taken for taken in self._taken if new.overlap(taken) < _LISTED]
         return new
