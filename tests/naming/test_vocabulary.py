@@ -99,7 +99,16 @@ def test_names_files_as_they_are_saved(tmp_path, file, text):
     assert read_names(tmp_path / file) == ["mug", "fire extinguisher"]
 
 
-def test_a_name_counts_once(tmp_path):
+@pytest.mark.parametrize(
+    ("text", "cause"), [("id,name\n1,\n2,\n", "only numbers"), ("\n", "0 names")]
+)
+def test_a_file_without_names_is_refused(tmp_path, text, cause):
+    (tmp_path / "names.csv").write_text(text)
+    with pytest.raises(ds.InputError, match=f"names.csv: .*{cause}"):
+        read_names(tmp_path / "names.csv")
+
+
+def test_a_name_counts_once():
     assert ds.Vocabulary(name for name in ["Cat", "cat ", "cup"]).names() == ["Cat", "cup"]
 
 

@@ -19,6 +19,8 @@ def read_names(path: str | os.PathLike[str]) -> list[str]:
             f"{path}: no such file; give a file with one name a line, or in Python a list of names."
         )
     listed = read_listed_names(Path(path)).names
+    if listed and all(name.isdecimal() for name in listed):
+        raise InputError(f"{path}: holds only numbers; write one name a line, such as mug.")
     try:
         return distinct_names(n for n in listed if not (is_void(n) or is_background(n)))
     except InputError as error:
