@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +11,8 @@ from depthsight.datasets.open import open_dataset
 from depthsight.geometry.turns import turn_vector
 from depthsight.model.model import MountWarning
 from depthsight.model.torch.engine import load_engine
-from depthsight.model.turning import TurnSearch
+from depthsight.model.turn_judge import ANY_TURN, right_turns
+from depthsight.model.turning import TurnSearch, bears_out
 
 UP = np.array([0, -1.0, 0])
 
@@ -37,26 +39,52 @@ def assert_same_turned(scene, upright, turns):
         np.testing.assert_allclose(np.rot90(scene.height, -turns), upright.height, atol=0.01)
 
 
-def search(ups):
-    """The turns that are tried, where `ups[turns]` is what each shows."""
+UPRIGHT, UPSIDE_DOWN, UNSURE = (0.97, 0.01, 0.01, 0.01, 0), (0, 0, 1, 0, 0), (0.3, 0.2, 0.3, 0.2, 0)
+
+
+def search(chances):
+    """The turns that are tried, where `chances[turns]` is what each shows."""
     state, tried = TurnSearch(), [0]
-    while not state.accepts_up(np.array(ups[state.turns], float)):
+    while not state.accepts_chances(np.array(chances[state.turns], float)):
         tried.append(state.turns)
-    return tried if tried[-1] == state.turns else [*tried, state.turns]
+    return tried
 
 
 def test_the_search_stops_at_once_for_upright_doubtful_and_steep_views():
-    assert search([UP]) == search([(0.02, 0.03, 0)]) == search([(0.5, 0, -2)]) == [0]
+    doubtful, steep = (0.7, 0.1, 0.1, 0.1, 0), (0, 0, 0.6, 0.1, 0.3)
+    assert search([UPRIGHT]) == search([doubtful]) == search([steep]) == [0]
 
 
 def test_the_search_mends_a_guess_to_the_wrong_side():
-    assert search([(0.4, 0, 0), -UP, None, UP]) == [0, 1, 3]
+    assert search([(0, 0.6, 0, 0.4, 0), UPSIDE_DOWN, None, UPRIGHT]) == [0, 1, 3]
 
 
 def test_the_search_comes_back_when_no_turn_is_better():
-    ups = [(0.3, -0.1, 0), (-0.4, 0.1, 0), (0, 0.4, 0), (0.3, 0, 0)]
-    tried = search(ups)
+    assert search([(0.3, 0.1, 0.5, 0.1, 0), None, UNSURE, None]) == [0, 2, 0]
+    tried = search([(0, 0.3, 0.4, 0.3, 0), *[(0.25, 0.25, 0.25, 0.25, 0)] * 3])
     assert (sorted(tried[:4]), tried[4:]) == ([0, 1, 2, 3], [0])
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_the_right_turn_undoes_the_cameras_unless_it_looks_down(turns):
+    assert right_turns(turn_vector(UP, turns))[-turns % 4] > 0.99
+    assert right_turns(turn_vector(np.array([0, -0.2, -0.98]), turns))[ANY_TURN] == 1
+
+
+def test_a_floor_needs_an_upright_picture_that_agrees_with_its_normal():
+    assert bears_out(np.array(UPRIGHT), UP)
+    assert not bears_out(np.array(UPSIDE_DOWN), UP)
+    for wall in (1, 0, 0), (0, 0, -1):
+        assert not bears_out(np.array(UPRIGHT), np.array(wall, float))
+
+
+def test_a_view_from_above_stays_as_it_came(fast, sensors, passes):
+    case = next(
+        x for x in json.loads((sensors / "expected.json").read_text()) if x["name"] == "graspnet"
+    )
+    camera = sensors / case["calibration"] if case["calibration"] else case["intrinsics"]
+    scene = fast.segment(ds.read_frame(sensors / case["rgb"], sensors / case["depth"], camera))
+    assert (scene.features.quarter_turns, len(passes)) == (0, 1)
 
 
 def test_upright_frames_take_one_pass(fast, frames, passes):

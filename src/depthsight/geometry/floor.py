@@ -15,16 +15,18 @@ from depthsight.geometry.points import Surface
 from depthsight.geometry.turns import turn_vector, turns_to_upright
 from depthsight.geometry.up import STEEPEST, likeliest_up
 
-SURE, SURE_OF_A_SCRAP = 0.7, 0.9
+SURE_IF_VOTED, SURE, SURE_OF_A_SCRAP = 0.5, 0.7, 0.92
 """The judge's probability from which a plane is reported. `training.floor` prints the trade.
 
-A scrap needs more: its height hangs on the room's tilt, which real lenses bend in unseen ways.
+Less will do where most of the vote agrees. A scrap needs more: its height hangs on the room's tilt,
+which real lenses bend in unseen ways. So does a plane that the vote is against.
 """
 MOUNT_DEGREES, MOUNT_METRES = 5.0, 0.08
 """How far a seen floor may lie from a stated mount and still refine it."""
 
 _LARGE = 0.02  # of the picture; a smaller plane is a scrap, too unsure to contradict a mount
 _ALONE, _OVER_A_TABLE = 0.95, 1.0  # a plane's share of all surfaces, and metres
+_VOTED_AGAINST, _VOTED_FOR = 0.1, 0.5  # a plane's mean vote
 _BEYOND_DOUBT = 0.9
 _VAST = 4.0  # square metres: more than a bed or a table shows
 _HIGHEST = 30.0
@@ -164,10 +166,7 @@ class _Candidate:
     floor: Floor
     chance: float
     is_large: bool
-
-    @property
-    def is_sure(self) -> bool:
-        return self.chance >= (SURE if self.is_large else SURE_OF_A_SCRAP)
+    is_sure: bool
 
 
 def _needs_colour(samples: Samples, planes: Planes) -> Array:
@@ -196,14 +195,21 @@ def _judged(samples: Samples, ups: Array) -> list[_Candidate]:
     planes = find_planes(samples, ups)
     if planes is None:
         return []
-    chances, large = floor_chances(samples, planes), planes.members.sum(1) > _LARGE * samples.pixels
+    chances, counts = floor_chances(samples, planes), planes.members.sum(1)
+    large = counts > _LARGE * samples.pixels
+    needed = np.where(large, SURE, SURE_OF_A_SCRAP)
     if samples.vote is None:
         chances[_needs_colour(samples, planes)] = 0
-    elif not (chances >= np.where(large, SURE, SURE_OF_A_SCRAP)).any():
-        chances = np.maximum(chances, _plain_floor_chances(samples, planes) * large)
+    else:
+        votes = planes.members @ samples.vote
+        needed[large & (votes > _VOTED_FOR * counts)] = SURE_IF_VOTED
+        needed[large & (votes < _VOTED_AGAINST * counts)] = _BEYOND_DOUBT
+        if not (chances >= needed).any():
+            chances = np.maximum(chances, _plain_floor_chances(samples, planes) * large)
+    sure = chances >= needed
     normals, heights = planes.ups.astype(np.float64), planes.heights.tolist()
     return [
-        _Candidate(Floor(True, heights[index], normals[index]), chances[index], large[index])
-        for index in np.argsort(-chances)
-        if heights[index] > 0
+        _Candidate(Floor(True, heights[i], normals[i]), chances[i], large[i], sure[i])
+        for i in np.argsort(-chances)
+        if heights[i] > 0
     ]

@@ -15,7 +15,14 @@ import numpy as np
 
 from depthsight.frame import Array
 from depthsight.geometry.points import Surface
-from depthsight.geometry.up import USUAL_UPS, dominant_normal, outer_products, refine_ups, up_scores
+from depthsight.geometry.up import (
+    USUAL_UPS,
+    dominant_normal,
+    outer_products,
+    refine_ups,
+    room_moments,
+    up_scores,
+)
 
 MOST_PLANES = 6
 LEVEL = math.cos(math.radians(25))
@@ -30,6 +37,11 @@ _BINS, _BINS_A_UNIT = 176, 50  # of log(1 + height): 3 cm wide at 0.5 m, 5 cm at
 _LOWEST_CAMERA = 0.03
 _SMALL_PATCH = 0.15  # metres; a smaller patch takes its tilt from the rest of the room
 _FEET_PATCH = 3.0  # the same for feet, which lie along a line and are only as sharp as the vote
+# The room's other surfaces weigh in a plane's tilt like a patch of this many square metres, and
+# half as much for a plane that fills this share of the picture.
+_ROOM_WEIGHT, _FEW_SAMPLES = 1.5, 0.03
+_ROUNDS = ((2.0, math.radians(12)), (1.4, math.radians(10)), (1.0, math.radians(8)))
+"""Of a fit: how many tolerances a point may be off the plane, and a normal off level or upright."""
 _FOOT_SHARPNESS = 5.0  # votes from 0.05 to 0.95 count as a foot
 _FAINT_VOTE = 0.003  # where nothing looks like floor, the largest surface is one guess at up
 _UNVOTED = 0.15  # the weight of a point without a normal, where there is no vote
@@ -171,22 +183,30 @@ def _piles(samples: Samples, ups: Array, worth: Array) -> tuple[Array, Array]:
 def _fit(
     samples: Samples, guessed: Array, heights: Array, weights: Array, through_feet: Array
 ) -> Planes:
-    """Least squares on ever nearer points, each weighted by its precision."""
-    points, tolerance = samples.points, samples.tolerance
+    """Least squares on ever nearer points, each weighted by its precision, and on the normals.
+
+    A small floor's own tilt is unsure, and a degree of it is 5 cm of height from 3 m away. With
+    the room's normals in the fit, the planes that started from different guesses come to agree.
+    """
+    points, tolerance, normals = samples.points, samples.tolerance, samples.known_normals
+    products = outer_products(normals) * (_ROOM_WEIGHT / (normals.shape[1] + 1))
     terms = np.concatenate([outer_products(points), points, np.ones_like(points[:1])])
     terms *= (0.03 / tolerance) ** 2
     scaled = np.concatenate([points, np.ones_like(points[:1])]) / tolerance
     holds = np.where(through_feet, _FEET_PATCH**2, _SMALL_PATCH**2).astype(np.float32)[:, None]
     hold = holds[:, None] * (np.eye(3, dtype=np.float32) - guessed[:, None] * guessed[:, :, None])
     ups = guessed
-    for reach in (2.0, 1.4, 1.0):
+    for reach, angle in _ROUNDS:
         off = np.abs(np.concatenate([ups, heights[:, None]], 1) @ scaled)
         members = weights * (off < reach).astype(np.float32)
         sums = members @ terms.T
         means = sums[:, :12] / (sums[:, 12:] + 1e-12)
         centres = means[:, 9:]
         scatter = means[:, :9].reshape(-1, 3, 3) - centres[:, None] * centres[:, :, None]
-        spreads, axes = np.linalg.eigh(scatter + hold)
+        room = room_moments(normals, products, ups, angle)
+        room /= 1 + members.sum(1)[:, None, None] / (_FEW_SAMPLES * samples.pixels)
+        axes = np.linalg.eigh(scatter + hold - room)[1]
         ups = axes[:, :, 0] * np.copysign(1, (axes[:, :, 0] * guessed).sum(1, keepdims=True))
         heights = -(ups * centres).sum(1)
-    return Planes(ups, heights, members, centres, spreads[:, 1:] - holds, guessed, through_feet)
+    spreads = np.linalg.eigvalsh(scatter)[:, 1:]
+    return Planes(ups, heights, members, centres, spreads, guessed, through_feet)

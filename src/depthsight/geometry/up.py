@@ -21,13 +21,21 @@ def outer_products(vectors: Array) -> Array:
     return (vectors[:, None] * vectors).reshape(9, -1)
 
 
+def room_moments(normals: Array, products: Array, ups: Array, angle: float) -> Array:
+    """(K, 3, 3) quadratic forms, largest for the up that best fits the surfaces near each of `ups`.
+
+    Those are the (3, N) normals within `angle` of level or upright. See `outer_products`.
+    """
+    cosine = np.abs(ups @ normals)
+    level, upright = cosine > math.cos(angle), cosine < math.sin(angle)
+    return ((level.astype(np.float32) - upright) @ products.T).reshape(-1, 3, 3)
+
+
 def refine_ups(normals: Array, ups: Array) -> Array:
     """Turn each of the (K, 3) `ups` until the (3, N) normals near it are level or upright."""
-    products, ups = outer_products(normals).T, ups.astype(np.float32)
+    products, ups = outer_products(normals), ups.astype(np.float32)
     for angle in _SEARCH_ANGLES.tolist():
-        cosine = np.abs(ups @ normals)
-        level, upright = cosine > math.cos(angle), cosine < math.sin(angle)
-        moments = ((level.astype(np.float32) - upright) @ products).reshape(-1, 3, 3)
+        moments = room_moments(normals, products, ups, angle)
         # This term holds up still about an axis that no surface pins down.
         moments += (0.015 * normals.shape[1] + 1) * ups[:, None] * ups[:, :, None]
         turned = np.linalg.eigh(moments)[1][:, :, 2]

@@ -12,8 +12,10 @@ from safetensors.numpy import load_file
 
 from depthsight.frame import Array
 
-FLOOR_LOGIT, LOG_METRES, UP_X, UP_Y, FACING = range(5)
-"""The maps. The last is the upward part of the surface's normal: 1 for a table, 0 for a wall."""
+MAPS = FLOOR_LOGIT, LOG_METRES, UP_X, UP_Y, FACING, SIDEWAYS, DOWNWARD, TURN_HINT = range(8)
+"""FACING is the upward part of the surface's normal: 1 for a table, 0 for a wall. SIDEWAYS is up's
+x squared less its y squared, which shows even where left and right look alike. DOWNWARD is the sine
+of the camera's pitch. TURN_HINT is whatever else served `model.turn_judge` best in training."""
 ADDED_UNITS = Path(__file__).with_name("probes")
 """Holds a file for each encoder that has added units, named by `ModelWeights.encoder_identity`."""
 
@@ -30,7 +32,7 @@ def with_added_units(weights: dict[str, Array], path: Path) -> dict[str, Array]:
     added = {name: value.astype(np.float32) for name, value in load_file(path).items()}
     own_hidden, own_last = weights["probe.0.weight"], weights["probe.2.weight"]
     channels, own_units = own_last.shape[:2]
-    added_rows = np.r_[:_CHANNELS_A_MAP, channels : _CHANNELS_A_MAP * (FACING + 1)]
+    added_rows = np.r_[:_CHANNELS_A_MAP, channels : _CHANNELS_A_MAP * len(MAPS)]
     last = np.zeros((added_rows[-1] + 1, own_units + len(added["hidden.bias"]), 3, 3), np.float32)
     last[:channels, :own_units], last[added_rows, own_units:] = own_last, added["maps.weight"]
     bias = np.pad(weights["probe.2.bias"], (0, len(last) - channels))

@@ -10,7 +10,7 @@ import numpy as np
 from depthsight.frame import Array, Camera, Frame
 from depthsight.geometry.floor import Floor, Mount, find_floor
 from depthsight.geometry.points import Surface
-from depthsight.geometry.turns import turn_frame, turn_image
+from depthsight.geometry.turns import turn_frame
 from depthsight.model import inputs
 from depthsight.model.backbone import PATCH
 from depthsight.model.engine import Prediction
@@ -91,9 +91,7 @@ class TokenEngine(ABC, Generic[Tokens]):
 
         def observe_row(i: int) -> tuple[Array, Floor]:
             own = mount.turned(turns).holding(turned[i])
-            first = searches[i].unturned
-            guess = None if first is None else turn_image(first[LOG_METRES], turns)
-            cues, floor = observe(turned[i], pictures[i], probes[i], own, surfaces[i], guess)
+            cues, floor = observe(turned[i], pictures[i], probes[i], own, surfaces[i])
             unaided = floor.seen and own.camera_height is None and own.up is None
             disputed = unaided and floor.up is not None and searches[i].disputes(floor.up)
             return cues, own.unseen() if disputed else floor
@@ -113,13 +111,10 @@ def observe(
     probe: Array,
     mount: Mount,
     surface: Surface | None = None,
-    log_metres: Array | None = None,
 ) -> tuple[Array, Floor]:
     """The head's cues and the floor, given the encoder's probe for `picture`.
 
-    `surface` is the frame's at the size of the cues, if the caller has it already. `log_metres` is
-    the estimate from the picture as it came. It checks the unit unless a floor bears out the turn,
-    since a view from above can be turned for no reason, and then looks like another room.
+    `surface` is the frame's at the size of the cues, if the caller has it already.
     """
     surface = surface or _surface(frame, picture)
     if surface is None:
@@ -127,9 +122,7 @@ def observe(
     size = surface.depth.shape[1], surface.depth.shape[0]
     vote = cv2.resize(0.5 + 0.5 * np.tanh(probe[FLOOR_LOGIT] / 2), size)
     floor, up = find_floor(surface, vote, mount)
-    if log_metres is None or floor.seen:
-        log_metres = probe[LOG_METRES]
-    metres = np.exp(log_metres) * inputs.magnification(surface.camera, size)
+    metres = np.exp(probe[LOG_METRES]) * inputs.magnification(surface.camera, size)
     check_units(frame, surface.depth, cv2.resize(metres, size), floor)
     return inputs.cues(picture, surface, floor, up), floor if frame.camera else mount.unseen()
 

@@ -1,53 +1,36 @@
 """Finding out whether a camera lay on its side or upside down, where nothing says so.
 
-The probe tells an upright picture from a turned one more surely than it tells left from right. So
-its guess is checked on the turned picture, and only a frame that looks turned pays for that.
+An upright picture is told from a turned one more surely than left is told from right. So a guess is
+checked on the turned picture, and only a frame that looks turned pays for that.
 """
-
-import math
 
 import numpy as np
 
 from depthsight.frame import Array
 from depthsight.geometry.points import Surface
-from depthsight.geometry.turns import upward_parts
-from depthsight.model.probe import FACING, UP_X, UP_Y
+from depthsight.model.probe import MAPS
+from depthsight.model.turn_judge import ANY_TURN, right_turns, turn_chances
 
-LEAST_SIGN = 0.15
-"""A shorter `apparent_up` starts no search. `training.floor` prints the trade."""
+LOOKS_TURNED = 0.4
+"""The chance of a turn from which a search starts. `training.floor` prints the trade."""
 
-_DEPTH_WEIGHT = 3.0  # level surfaces fill about a third of a picture
-_ROOM_METRES = 1.0  # a nearer view, as into a shelf's bin, shows less and less of what tells up
-_PLAINLY_UPRIGHT = 0.7
-_LEAST_SUPPORT = 0.45  # of an apparent up, along the normal of a floor that is reported
-_CLEAR_LEAD = 0.7  # over all four turns; with less, the frame stays as it came
-_ROLLED = math.tan(math.radians(32))  # the probe leans towards upright, so 45 would be too late
-_SAME_WAY = math.cos(math.radians(37))
-_STEEP = math.tan(math.radians(25))  # a view nearer to straight down is as good at any turn
+_PER_STEEP = 2.0  # a view that may be from straight above has little to gain, and needs more
+_PLAINLY_UPRIGHT = 0.6  # if no turn makes the picture so, it stays as it came
+_BORNE_OUT = 0.2  # low, since most cameras are upright, and a search has found no better turn
 
 
-def apparent_up(probe: Array, surface: Surface | None) -> Array:
-    """Up in the camera's frame: about 1 long where it is plain, and short where it is not.
+def looks_turned(chances: Array, least: float = LOOKS_TURNED) -> bool:
+    """Whether a picture with these `turn_chances` is worth another pass through the encoder."""
+    return bool(chances[1:ANY_TURN].sum() > least + _PER_STEEP * chances[ANY_TURN])
 
-    It adds what the picture suggests to the normals of the surfaces that look level. The picture
-    alone often takes a view down onto a table for one that is upside down.
+
+def bears_out(chances: Array, up: Array) -> bool:
+    """Whether a picture with these `turn_chances` is upright, with a floor of this normal in it.
+
+    Where a turn was missed, a wall or the ceiling can look in every way like a floor.
     """
-    up = np.array([probe[UP_X].mean(), probe[UP_Y].mean(), 0.0])
-    if surface is not None:
-        step = surface.depth.shape[0] // probe.shape[1]
-        every = np.s_[..., step // 2 :: step, step // 2 :: step]
-        normals, depth = surface.normals[every].reshape(3, -1), surface.depth[every]
-        up += _DEPTH_WEIGHT / normals.shape[1] * (normals @ probe[FACING].ravel())
-        if measured := np.count_nonzero(depth):
-            up *= min(1, float(depth.sum()) / measured / _ROOM_METRES)
-    return up
-
-
-def looks_turned(up: Array, least_sign: float = LEAST_SIGN) -> bool:
-    """Whether an `apparent_up` is worth another pass through the encoder."""
-    parts = upward_parts(up)
-    steep = math.hypot(up[0], up[1]) < _STEEP * abs(up[2])
-    return bool(parts[1:].max() > max(_ROLLED * parts[0], least_sign) and not steep)
+    suits = right_turns(up)[[0, ANY_TURN]] > 0.01
+    return bool(chances[[0, ANY_TURN]] @ suits > _BORNE_OUT)
 
 
 class TurnSearch:
@@ -55,46 +38,29 @@ class TurnSearch:
 
     Attributes:
         turns: those at which the encoder is to see the frame next.
-        unturned: the probe of the frame as it came, if the encoder has seen that.
     """
 
     def __init__(self, known: int | None = None) -> None:
         self.turns, self._over = known or 0, known is not None
-        self._untried, self._evidence = {0, 1, 2, 3}, np.zeros(4)
-        self._up: Array | None = None
-        self.unturned: Array | None = None
+        self._open, self._evidence = {1, 2, 3}, np.zeros(4)
+        self._chances: Array | None = None
 
     def accepts(self, probe: Array, surface: Surface | None) -> bool:
         """Whether the frame, after `turns`, is upright by its probe. If not, `turns` moves on."""
-        if len(probe) <= FACING:
+        return len(probe) < len(MAPS) or self.accepts_chances(turn_chances(probe, surface))
+
+    def accepts_chances(self, chances: Array) -> bool:
+        """The same, by its `turn_chances`."""
+        self._chances, shown = chances, self.turns
+        if self._over or (chances[0] > _PLAINLY_UPRIGHT if shown else not looks_turned(chances)):
             return True
-        self._up = apparent_up(probe, surface)
-        if self.turns == 0:
-            self.unturned = probe
-        return self.accepts_up(self._up)
+        self._evidence += np.roll(chances[:ANY_TURN], shown)
+        # After one other turn, it may end where it began: once that is the likeliest that is left.
+        self._open = self._open - {shown} | {0} if shown else self._open
+        self.turns = max(self._open, key=self._evidence.__getitem__)
+        self._over = self.turns == 0
+        return False
 
     def disputes(self, up: Array) -> bool:
-        """Whether the picture that was accepted last does not bear out a floor with this normal.
-
-        Where a turn was missed, a wall or the ceiling can look in every way like a floor.
-        """
-        if self._up is None:
-            return False
-        return bool(up @ self._up < max(_LEAST_SUPPORT, _SAME_WAY * np.linalg.norm(self._up)))
-
-    def accepts_up(self, up: Array) -> bool:
-        """The same, by its `apparent_up`."""
-        shown = self.turns
-        if self._over or (shown == 0 and not looks_turned(up)):
-            return True
-        self._untried.discard(shown)
-        self._evidence += np.roll(upward_parts(up), shown)
-        best = int(self._evidence.argmax())
-        if best == shown and -up[1] > _PLAINLY_UPRIGHT:
-            return True
-        if self._untried:
-            self.turns = max(self._untried, key=self._evidence.__getitem__)
-        else:
-            clear = self._evidence[best] - self._evidence[0] > _CLEAR_LEAD
-            self.turns, self._over = best if clear else 0, True
-        return self.turns == shown
+        """Whether the picture that was accepted does not bear out a floor with this normal."""
+        return self._chances is not None and not bears_out(self._chances, up)

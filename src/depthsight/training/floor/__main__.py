@@ -1,9 +1,9 @@
 """Makes the floor's weights again.
 
-    python -m depthsight.training.floor NYUV2 WORK [--model fast] [--out src/depthsight]
+    python -m depthsight.training.floor NYUV2 WORK [--out src/depthsight]
 
-For `fast` it writes the probe's added units and the judge, which all models share. For another
-model it writes the added units alone. WORK keeps the encoded views between runs.
+It writes the added units of `fast`'s probe, the judge of turns that reads them, and the judge of
+floors, which all models share. WORK keeps the encoded views between runs.
 """
 
 import argparse
@@ -17,6 +17,7 @@ from depthsight.datasets.open import open_dataset
 from depthsight.files import whole_file
 from depthsight.frame import Array
 from depthsight.geometry import judge
+from depthsight.model import turn_judge
 from depthsight.model.card import Card
 from depthsight.model.folder import find_model
 from depthsight.model.openvino.engine import OpenVinoEngine
@@ -29,27 +30,28 @@ from depthsight.training.floor.probe import train_probe
 _PACKAGE = Path(depthsight.__file__).parent
 
 
-def train(dataset_path: Path, work: Path, model: str, out: Path, threads: int | None) -> None:
+def train(
+    dataset_path: Path, work: Path, out: Path, threads: int | None, settings: recipe.FloorRecipe
+) -> None:
     """Write the weights where they lie in the package, under `out`, and print validation scores."""
-    dataset, folder = open_dataset(dataset_path), find_model(model)
+    dataset, folder = open_dataset(dataset_path), find_model("fast")
     weights = ModelWeights(folder, Card.read(folder))
     weights.added_units = None
-    settings = recipe.RECIPES.get(model, recipe.FloorRecipe())
     engine = OpenVinoEngine(weights, threads, int8=True)
     engine.tokens = settings.tokens or engine.tokens
     textures = recipe.draw_textures(dataset, settings)
     splits = recipe.encode_views(dataset, textures, engine, settings, work / folder.name)
     seen, held = ([view for path in paths for view in encoded.read(path)] for paths in splits)
 
-    units = train_probe(seen, settings.probe_epochs, settings.seed)
+    units, turn_weights = train_probe(seen, settings.probe_epochs, settings.seed)
     tensors = {name: value.half().numpy() for name, value in units.state_dict().items()}
     _save(tensors, out / added_units_file(weights.encoder_identity()).relative_to(_PACKAGE))
-    print(scores.turn_table(held, units))
-    if settings.judge_epochs:
-        cases, held_cases = recipe.judge_cases(seen, held, units, textures, settings)
-        tensors = train_judge(cases, settings.judge_epochs, settings.seed)
-        _save(tensors, out / judge.WEIGHTS.relative_to(_PACKAGE))
-        print(scores.floor_table(held_cases, tensors))
+    _save(turn_weights, out / turn_judge.WEIGHTS.relative_to(_PACKAGE))
+    print(scores.turn_table(held, units, turn_weights))
+    cases, held_cases = recipe.judge_cases(seen, held, units, textures, settings)
+    tensors = train_judge(cases, settings.judge_epochs, settings.seed)
+    _save(tensors, out / judge.WEIGHTS.relative_to(_PACKAGE))
+    print(scores.floor_table(held_cases, tensors))
 
 
 def _save(tensors: dict[str, Array], path: Path) -> None:
@@ -62,8 +64,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("dataset", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--model", default="fast")
     parser.add_argument("--out", type=Path, default=_PACKAGE)
     parser.add_argument("--threads", type=int)
     options = parser.parse_args()
-    train(options.dataset, options.work, options.model, options.out, options.threads)
+    train(options.dataset, options.work, options.out, options.threads, recipe.FloorRecipe())

@@ -1,6 +1,6 @@
 """Views that went through an encoder, kept on disk: a file for each frame or few rooms."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,8 @@ from depthsight.model.tokens import TokenEngine
 from depthsight.training.augment import relight
 from depthsight.training.floor.views import View
 
-_TURN_CHANCES = (0.52, 0.16, 0.16, 0.16)
+MOSTLY_UPRIGHT, MOSTLY_TURNED = (0.52, 0.16, 0.16, 0.16), (0.19, 0.25, 0.31, 0.25)
+"""The chances of 0 to 3 quarter turns. Upside down is the hardest to tell from upright."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,11 +35,17 @@ class Encoded:
     floor_logit: Array
 
 
-def encode(views: Iterable[View], engine: TokenEngine[Any], rng: Generator, path: Path) -> None:
+def encode(
+    views: Iterable[View],
+    engine: TokenEngine[Any],
+    rng: Generator,
+    path: Path,
+    turn_chances: Sequence[float] = MOSTLY_UPRIGHT,
+) -> None:
     """Write the views to `path`, each with the tokens of a random turn and light."""
     arrays: dict[str, Array] = {}
     for index, view in enumerate(views):
-        turns = int(rng.choice(4, p=_TURN_CHANCES))
+        turns = int(rng.choice(4, p=turn_chances))
         tokens, probe = engine.encode(turn_image(relight(view.picture, rng), turns)[None])
         parts = {
             "picture": view.picture,

@@ -12,8 +12,7 @@ from torch.nn import functional
 from depthsight.frame import Array
 from depthsight.geometry.judge import describe
 from depthsight.geometry.planes import MOST_PLANES, Samples, find_planes, guess_ups
-from depthsight.geometry.points import Surface
-from depthsight.geometry.turns import turn_camera, turn_image, turn_vector
+from depthsight.geometry.turns import turn_image, turn_vector
 from depthsight.training.floor.views import FLOOR, View
 
 _MEMBERS, _UNITS = 4, 64
@@ -43,11 +42,7 @@ class Case:
     @classmethod
     def from_view(cls, view: View, depth: Array, vote: Array | None, turns: int) -> "Case | None":
         """The view with this depth and upright vote, through a turned camera; None if no plane."""
-        camera, turned = (
-            turn_camera(view.camera, depth.shape[::-1], turns),
-            turn_image(depth, turns),
-        )
-        surface = Surface.from_depth(turned, camera, turned.shape[::-1])
+        surface = view.surface(depth, turns)
         samples = Samples.from_surface(surface, None if vote is None else turn_image(vote, turns))
         planes = find_planes(samples, guess_ups(samples, None))
         if planes is None:

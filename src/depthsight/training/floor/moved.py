@@ -17,8 +17,9 @@ from depthsight.model.backbone import PATCH
 from depthsight.training.floor import views
 from depthsight.training.floor.views import FLOOR, NOT_FLOOR, UNLABELLED, View
 
-KINDS = ("held", "low", "high", "overhead", "upward", "close")
-"""Where the camera goes: it stays, or is a robot's, on a wall, over a surface, tilted up, near."""
+KINDS = ("held", "low", "high", "overhead", "upward", "close", "ceiling")
+"""Where the camera goes: it stays, or is a robot's, on a wall, over a surface, tilted up, near,
+or under a ceiling that fills as much of the view as a floor would."""
 
 _FLOOR_NAMES = ("floor", "floor mat")
 _SURVEY_SIZE = (160, 120)
@@ -31,6 +32,8 @@ _COVERED, _ATTEMPTS = 0.8, 4
 _SAME_DEPTH = 0.04
 _MARGIN = 9  # pixels; NYUv2's pictures have a white border
 _ENOUGH_FLOOR = 0.04  # of the picture; with less, a low or high view would be mostly made up
+_ENOUGH_CEILING = 0.015  # of the picture
+_OVERHEAD = 2.0  # metres; what faces down from above this height is a ceiling
 _FAR = np.float32(1e3)
 
 
@@ -86,10 +89,17 @@ class Room:
         flat = self.bare_floor is None or np.quantile(off, 0.75) < _FLAT
         return bool(flat and _HELD_HEIGHTS[0] < self.camera_height < _HELD_HEIGHTS[1])
 
+    @property
+    def has_ceiling(self) -> bool:
+        """Whether enough of one shows for a view of the kind "ceiling"."""
+        return self._ceiling().shape[1] > _ENOUGH_CEILING * self.facing.size
+
     def view(self, kind: str, grid: Size, rng: Generator) -> View:
         """A view of one of `KINDS` that shows mostly what the frame saw."""
         if kind in ("low", "high") and np.mean(self.parts == FLOOR) < _ENOUGH_FLOOR:
             kind = "held"
+        if kind == "ceiling" and not self.has_ceiling:
+            kind = "upward"
         size, tried = inputs.cue_size(grid), []
         for _ in range(_ATTEMPTS):
             lens = views.random_lens(size, rng, 75.0 if kind == "held" else _WIDEST)
@@ -114,6 +124,7 @@ class Room:
             "overhead": (rng.triangular(30, 45, 95), max(0.5, reach * rng.uniform(0.3, 0.75))),
             "upward": (rng.uniform(-50, -8), reach * rng.uniform(0.5, 0.8)),
             "close": (rng.uniform(0, 40), max(0.5, reach * rng.uniform(0.4, 0.8))),
+            "ceiling": (rng.uniform(-30, 0), reach * rng.uniform(0.55, 1)),
         }[kind]
         rotation = views.world_from_camera(yaw, pitch, views.random_roll(pitch, rng))
         place = target - distance * rotation[:, 2]
@@ -122,9 +133,10 @@ class Room:
 
     def _target(self, kind: str, rng: Generator) -> Array:
         """A point to look at, away from the picture's edges."""
-        step = self.points.shape[2] // _SURVEY_SIZE[0]
+        if kind == "ceiling":  # a little below it, so that the walls under it show too
+            return rng.choice(self._ceiling(), axis=1) - np.array([0, 0, rng.uniform(0.2, 0.9)])
         inner = np.s_[..., 12:-12, 30:-30]
-        points = self.points[:, ::step, ::step][inner].reshape(3, -1)
+        points = self._surveyed_points()[inner].reshape(3, -1)
         level = (self.facing[inner].ravel() > 0.9) & (points[2] < self.camera_height - 0.3)
         raised = level & (points[2] > 0.3)
         wanted = {
@@ -136,6 +148,14 @@ class Room:
         }[kind]
         chosen = rng.choice(np.flatnonzero(wanted) if wanted.any() else len(wanted))
         return points[:, chosen].astype(np.float64)
+
+    def _surveyed_points(self) -> Array:
+        step = self.points.shape[2] // _SURVEY_SIZE[0]
+        return self.points[:, ::step, ::step]
+
+    def _ceiling(self) -> Array:
+        points = self._surveyed_points()
+        return points[:, (self.facing < -0.85) & (points[2] > _OVERHEAD)]
 
     def _seen_from(self, rotation: Array, place: Array, lens: Camera, grid: Size) -> View:
         size, picture_size = inputs.cue_size(grid), (grid[0] * PATCH, grid[1] * PATCH)

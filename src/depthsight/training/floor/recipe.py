@@ -4,6 +4,7 @@ import math
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from depthsight.training.rendering.picture import waves
 from depthsight.training.rendering.textures import Textures
 
 _PLACES_A_FILE = 10
+_CEILING_VIEWS = 4  # of a frame that shows one, as few do
 _LEFT_TURNED = 0.2  # the turn is not always found, and then a wall lies where a floor would
 _LOW_CAMERA, _NEARLY_LEVEL = 0.8, 0.1  # such views show the least of their floor, so count twice
 _HIGH_CAMERA = 2.0
@@ -39,7 +41,7 @@ class FloorRecipe:
     """How much is made and learned.
 
     Attributes:
-        every: takes every so many of the training frames, five views of each.
+        every: takes every so many of the training frames, seven or more views of each.
         places: rendered for the encoder.
         bare_places: rendered as depth alone, for the judge.
         tokens: of a view; by default the model's own.
@@ -49,14 +51,10 @@ class FloorRecipe:
     places: int = 1300
     bare_places: int = 5000
     tokens: int | None = None
-    probe_epochs: int = 10
+    probe_epochs: int = 12
     judge_epochs: int = 25
     validation: float = 0.15
     seed: int = 0
-
-
-RECIPES = {"best": FloorRecipe(every=6, places=250, tokens=108, probe_epochs=25, judge_epochs=0)}
-"""For the models that do not take the default. The large encoder needs few views, and is slow."""
 
 
 def draw_textures(dataset: Dataset, recipe: FloorRecipe) -> Textures:
@@ -72,16 +70,15 @@ def encode_views(
     """The files of the training and of the validation views. Those that `work` has are kept."""
     frames, places = [], []
     for name in dataset.train[:: recipe.every]:
-        path, rng = work / f"{name}.safetensors", _generator(recipe, name)
-        if not path.exists():
+        paths = work / f"{name}.safetensors", work / f"{name}-turned.safetensors"
+        if not all(path.exists() for path in paths):
             room = Room.surveyed(dataset.read(name), dataset.classes.names)
             if not room.is_plausible:
                 continue
-            more = rng.choice(("high", "upward", "close", "overhead"), 2, replace=False)
-            kinds = "held", "low", "overhead", *more
-            views = (room.view(kind, random_grid(engine.tokens, rng), rng) for kind in kinds)
-            encoded.encode(views, engine, rng, path)
-        frames.append(path)
+            for path, mostly_turned in zip(paths, (False, True), strict=True):
+                if not path.exists():
+                    _encode_room(room, mostly_turned, engine, _generator(recipe, path.stem), path)
+        frames.append(paths)
     for number in range(recipe.places // _PLACES_A_FILE):
         path = work / f"places-{number:04}.safetensors"
         if not path.exists():
@@ -92,8 +89,24 @@ def encode_views(
             )
             encoded.encode(views, engine, rng, path)
         places.append(path)
-    splits = [hold_out(tuple(paths), recipe.validation) for paths in (frames, places)]
-    return [*splits[0][0], *splits[1][0]], [*splits[0][1], *splits[1][1]]
+    (seen_frames, held_frames), (seen_places, held_places) = (
+        hold_out(tuple(frames), recipe.validation),
+        hold_out(tuple(places), recipe.validation),
+    )
+    return [*chain(*seen_frames), *seen_places], [*chain(*held_frames), *held_places]
+
+
+def _encode_room(
+    room: Room, mostly_turned: bool, engine: TokenEngine[Any], rng: Generator, path: Path
+) -> None:
+    if mostly_turned:  # upside down, a ceiling is what passes for a floor
+        kinds = ["held", "low", *["ceiling"] * (_CEILING_VIEWS * room.has_ceiling)]
+    else:
+        more = rng.choice(("high", "upward", "close", "overhead"), 2, replace=False)
+        kinds = ["held", "low", "overhead", *more]
+    views = (room.view(kind, random_grid(engine.tokens, rng), rng) for kind in kinds)
+    chances = encoded.MOSTLY_TURNED if mostly_turned else encoded.MOSTLY_UPRIGHT
+    encoded.encode(views, engine, rng, path, chances)
 
 
 def judge_cases(
@@ -151,7 +164,7 @@ def _low_cases(count: int, textures: Textures, tokens: int, rng: Generator) -> I
                 yield from _cases(view, [(logit, 0)], rng, glossy=True)
         scale = 1.0 if low else rng.uniform(0.25, 0.7) / view.camera_height
         other = replace(view, depth=np.float32(scale) * view.depth, camera_height=math.nan)
-        doubted = np.minimum(logit, rng.uniform(-4, -0.3 if low else 1.5))
+        doubted = np.minimum(logit, rng.uniform(-4, -1 if low else 1.5))
         doubted += 0.7 * waves(logit.shape, 6, rng)
         yield from _cases(other, [(doubted, 0)] if low else [(doubted, 0), (None, 0)], rng)
 

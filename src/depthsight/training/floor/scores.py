@@ -6,9 +6,8 @@ import numpy as np
 
 from depthsight.frame import Array
 from depthsight.geometry.judge import floor_logits
-from depthsight.geometry.points import Surface
-from depthsight.geometry.turns import turn_camera, turn_image
-from depthsight.model.turning import apparent_up, looks_turned
+from depthsight.model.turn_judge import ANY_TURN, right_turns, turn_chances
+from depthsight.model.turning import looks_turned
 from depthsight.training.floor.encoded import Encoded
 from depthsight.training.floor.judge import Case
 from depthsight.training.floor.probe import AddedUnits
@@ -16,24 +15,24 @@ from depthsight.training.floor.probe import AddedUnits
 _WRONG_METRES = 0.15
 _SHOWN = 0.03  # of the picture, as in the floor score of `evaluate`
 _LOW_CAMERA = 0.7
-_HAS_UPRIGHT = 0.75  # the part of up that points to the picture's top
+_CLEARLY = 0.9  # the share of `right_turns` that one answer has
 
 
-def turn_table(held: Sequence[Encoded], units: AddedUnits) -> str:
-    """Per cent of the views that have an upright and would get a second pass, by `LEAST_SIGN`."""
-    upright: list[Array] = []
-    turned: list[Array] = []
+def turn_table(held: Sequence[Encoded], units: AddedUnits, weights: Mapping[str, Array]) -> str:
+    """Per cent of the upright, turned and steep views that get a second pass, by `LOOKS_TURNED`."""
+    upright, turned, steep = groups = list[Array](), list[Array](), list[Array]()
     for seen in held:
         view = seen.view
-        if -view.up[1] > _HAS_UPRIGHT:
-            camera = turn_camera(view.camera, view.depth.shape[::-1], seen.turns)
-            depth = turn_image(view.depth, seen.turns)
-            up = apparent_up(units.read(seen), Surface.from_depth(depth, camera, depth.shape[::-1]))
-            (turned if seen.turns else upright).append(up)
-    lines = ["least sign  of upright   of turned"]
-    for sign in (0.0, 0.15, 0.25, 0.35):
-        rates = (np.mean([looks_turned(up, sign) for up in ups]) for ups in (upright, turned))
-        lines.append(f"{sign:<10}" + "".join(f"{100 * rate:12.1f}" for rate in rates))
+        chances = turn_chances(units.read(seen), view.surface(view.depth, seen.turns), weights)
+        right = right_turns(view.up)
+        if right[0] > _CLEARLY:
+            (turned if seen.turns else upright).append(chances)
+        elif right[ANY_TURN] > _CLEARLY:
+            steep.append(chances)
+    lines = ["chance  of upright   of turned    of steep"]
+    for least in (0.3, 0.4, 0.5, 0.7):
+        rates = (sum(looks_turned(x, least) for x in xs) / max(1, len(xs)) for xs in groups)
+        lines.append(f"{least:<6}" + "".join(f"{100 * rate:12.1f}" for rate in rates))
     return "\n".join(lines)
 
 

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.random import Generator
 
 from depthsight.frame import Array, Camera, Size
+from depthsight.geometry.points import Surface
+from depthsight.geometry.turns import turn_camera, turn_image
 from depthsight.model.inputs import choose_grid
 
 UNLABELLED, FLOOR, NOT_FLOOR = range(3)
@@ -35,6 +37,14 @@ class View:
     parts: Array
     up: Array
     camera_height: float
+
+    def surface(self, depth: Array, turns: int) -> Surface:
+        """An upright `depth` of this view, as a camera after so many quarter turns has it."""
+        camera, turned = (
+            turn_camera(self.camera, depth.shape[::-1], turns),
+            turn_image(depth, turns),
+        )
+        return Surface.from_depth(turned, camera, turned.shape[::-1])
 
 
 def random_grid(tokens: int, rng: Generator) -> Size:
