@@ -1,7 +1,7 @@
 """The gallery's accuracy: python benchmarks/gallery_accuracy.py DATA
 
 DATA holds `household` and `uw`. The setting was chosen on the household views at odd multiples of
-15 degrees, and on UW's videos 1 and 4. None of those is a query here without --all-views.
+15 degrees. None of those is a query here without --all-views.
 """
 
 import argparse
@@ -19,23 +19,27 @@ from object_views import (
     uw_view,
 )
 
-from depthsight.naming import descriptors
 from depthsight.naming.cutout import Cutout
+from depthsight.naming.descriptors import Description, Query
 from depthsight.naming.embedder import Embedder
+from depthsight.naming.hiding import hidden_share
 from depthsight.naming.matching import Index
 from depthsight.naming.picking import pick
 from depthsight.papers.object_net.views import list_views
 from depthsight.progress import track
 
 
-def describe(embedder, frame, mask):
-    """What `Gallery` does with a view. Each is described once here, and used in many galleries."""
-    return descriptors.describe(Cutout.of(frame, *pick(frame, mask, None, segment=None)), embedder)
+def describe(kind, embedder, frame, mask):
+    """A `Description` or a `Query` as `Gallery` makes it. Each is used in many galleries here."""
+    box, box_mask = pick(frame, mask, None, segment=None)
+    cutout = Cutout.of(frame, box, box_mask)
+    if kind is Query:
+        return Query.of(cutout, embedder, hidden_share(frame, box, box_mask))
+    return Description.from_bytes(Description.of(cutout, embedder).to_bytes())
 
 
 def index_of(views):
-    names, descriptions = zip(*views, strict=True)
-    return Index(names, np.array(descriptions, np.float16).astype(np.float32))
+    return Index(*zip(*views, strict=True))
 
 
 def top_1(enrolled, queries):
@@ -60,20 +64,23 @@ def open_set(names, enrolled, queries):
 
 def household(folder, embedder, angles):
     names, rng = household_names(folder), np.random.default_rng(0)
-    plain, changed = {}, []
+    enrolled, plain, changed = {}, {}, []
     for name in track(names, "household"):
         for angle in present(folder, name, [*ENROLLED, *angles]):
             frame, mask = household_view(folder, name, angle)
-            plain[name, angle] = describe(embedder, frame, mask)
+            plain[name, angle] = describe(Query, embedder, frame, mask)
             if angle in angles:
-                changed.append((name, describe(embedder, relit(frame, rng), mask)))
+                changed.append((name, describe(Query, embedder, relit(frame, rng), mask)))
+            else:
+                enrolled[name, angle] = describe(Description, embedder, frame, mask)
 
-    def at(chosen):
-        return [(name, cue) for (name, angle), cue in plain.items() if angle in chosen]
+    def at(views, chosen):
+        return [(name, view) for (name, angle), view in views.items() if angle in chosen]
 
-    report("household, three views, top-1", top_1(at(ENROLLED), at(angles)))
-    report("household, one view, top-1", top_1(at(ENROLLED[:1]), at([*ENROLLED[1:], *angles])))
-    named, rejected = open_set(names, at(ENROLLED), changed)
+    three, one = at(enrolled, ENROLLED), at(enrolled, ENROLLED[:1])
+    report("household, three views, top-1", top_1(three, at(plain, angles)))
+    report("household, one view, top-1", top_1(one, at(plain, [*ENROLLED[1:], *angles])))
+    named, rejected = open_set(names, three, changed)
     report("changed light, known views named", named)
     report("changed light, unknown views called unknown", rejected)
 
@@ -81,8 +88,8 @@ def household(folder, embedder, angles):
 def uw(folder, embedder):
     enrolled, queries = [], []
     for view in track(list_views(folder), "uw"):
-        described = view.instance, describe(embedder, *uw_view(view))
-        (queries if view.video == 2 else enrolled).append(described)
+        kind, views = (Query, queries) if view.video == 2 else (Description, enrolled)
+        views.append((view.instance, describe(kind, embedder, *uw_view(view))))
     report("UW, leave-sequence-out, top-1", top_1(enrolled, queries))
 
 

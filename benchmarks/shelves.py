@@ -18,6 +18,7 @@ from depthsight.progress import track
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "support"))
 import rooms
+from products import finder_of
 
 PITCH = 54  # degrees, as the household plates lie
 BOARD = 0.9
@@ -67,10 +68,6 @@ def shelves(folder, names, rounds, angles=SCORED):
             frame, masks = compose(room, views)
             yield relit(frame, rng), dict(zip(waiting, masks, strict=False))
             del waiting[: len(masks)]
-
-
-def finder_of(mask, objects):
-    return next((o for o in objects if (o.mask & mask).sum() > 0.5 * (o.mask | mask).sum()), None)
 
 
 def main():

@@ -11,14 +11,13 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
+from products import Table
 from rooms import FIRST_BOX, Box, render
 from scenes import scene_with
 
 import depthsight as ds
 from depthsight.cli.object_view import ViewRequest
-from depthsight.naming import descriptors
 from depthsight.naming.database import FILE
-from depthsight.naming.matching import Index
 
 RED, BLUE, GREEN = (200, 40, 40), (40, 60, 200), (40, 170, 60)
 PACK = np.array([0.12, 0.07, 0.2])
@@ -32,8 +31,9 @@ class Thumbnails:
 
     def embed(self, crops):
         self.calls += len(crops)
-        small = cv2.resize(crops[0], (16, 16), interpolation=cv2.INTER_AREA)
-        return small.reshape(1, 2, 384).astype(np.float32)
+        small = np.array([cv2.resize(crop, (8, 8), interpolation=cv2.INTER_AREA) for crop in crops])
+        patches = np.tile(small.reshape(len(crops), 64, 3) / np.float32(64), 128)
+        return np.concatenate([patches.mean(1, keepdims=True), patches], 1)
 
 
 def quick(folder, embedder=None):
@@ -118,12 +118,12 @@ def test_a_scene_is_named_and_things_of_no_enrolled_size_are_not_embedded(fast, 
     assert [shelf.recognise_object(room.frame, o).name for o in scene.objects].count("red") == 2
     counting = quick(tmp_path)
     counting.name_objects(scene)
-    assert counting.embedder.calls == 1 + 3
+    assert counting.embedder.calls == 4 + 3
     supports = SimpleNamespace(
         frame=room.frame, objects=[replace(o, is_support=True) for o in scene.objects]
     )
     assert [o.name for o in counting.name_objects(supports)] == [None] * 4
-    assert counting.embedder.calls == 1 + 3
+    assert counting.embedder.calls == 4 + 3
 
 
 def test_household_views_are_named_from_three_others(tmp_path, unpacked):
@@ -141,28 +141,28 @@ def test_household_views_are_named_from_three_others(tmp_path, unpacked):
     assert [shelf.recognise(*view(name, 90)).name for name in ("phone", "miree")] == [None, None]
 
 
-def test_the_shortlist_of_a_large_index_keeps_the_nearest_view():
-    rng = np.random.default_rng(0)
+def test_a_printed_pack_is_the_same_turned_or_partly_hidden(tmp_path):
+    def printed(seed, turns=0, hidden_columns=0):
+        squares = np.random.default_rng(seed).integers(256, size=(6, 4, 3), dtype=np.uint8)
+        face = np.rot90(np.kron(squares, np.ones((20, 20, 1), np.uint8)), turns)
+        rgb, depth = np.zeros((480, 640, 3), np.uint8), np.full((480, 640), 1.5)
+        window = np.s_[200 : 200 + face.shape[0], 300 : 300 + face.shape[1]]
+        rgb[window], depth[window] = face, 1.0
+        depth[150:400, 300 - hidden_columns : 300 + hidden_columns] = 0.8
+        return ds.Frame(rgb, depth, ds.Camera(525, 525, 319.5, 239.5)), depth == 1
 
-    def descriptions(looks):
-        looks *= np.sqrt(descriptors.SAME_LOOKS) / np.linalg.norm(looks, axis=1, keepdims=True)
-        return np.hstack([looks, np.zeros((len(looks), 3))]).astype(np.float32)
-
-    looks = rng.random((3000, descriptors.LOOKS)) ** 3
-    views = descriptions(looks)
-    index = Index([str(row) for row in range(len(views))], views)
-    for query in descriptions(looks[::100] + rng.normal(0, 0.03, (30, descriptors.LOOKS))):
-        assert index.match(query).nearest == str(descriptors.distances(query, views).argmin())
+    shelf = ds.Gallery(tmp_path)
+    shelf.enrol("printed", *printed(0))
+    assert max(shelf.recognise(*printed(0, turns)).distance for turns in range(4)) < 0.02
+    assert shelf.recognise(*printed(0, 1, hidden_columns=45)).name == "printed"
+    assert shelf.recognise(*printed(0, 2, hidden_columns=30)).name == "printed"
 
 
-def test_a_view_between_two_of_one_object_is_nearer_than_either():
-    angles = np.radians([0, 50, 25])
-    views = np.zeros((3, descriptors.LENGTH), np.float32)
-    views[:, :2] = np.sqrt(descriptors.SAME_LOOKS) * np.stack([np.cos(angles), np.sin(angles)], 1)
-    blend, either = views[:2].mean(0), views[0]
-    for names, nearest in ("aa", blend), ("ab", either):
-        expected = np.square(views[2] - nearest).sum() / 2
-        assert Index(names, views[:2]).match(views[2]).distance == pytest.approx(expected, abs=1e-4)
+def test_products_on_real_tables_are_named_and_the_left_out_are_not(data, fast, tmp_path):
+    table = Table(data / "clutter" / "table", fast, tmp_path)
+    answers = table.answers(table.queries[::2])
+    assert np.mean(answers.named) >= 0.78
+    assert np.mean(answers.left_out_unknown + answers.others_unknown) >= 0.88
 
 
 def test_any_text_is_a_name(tmp_path):
@@ -201,7 +201,7 @@ def test_removal_erases_the_crops_and_other_handles_see_it(tmp_path):
 def test_a_new_backbone_describes_the_kept_crops_once(tmp_path):
     quick(tmp_path).enrol("red", *pack())
     assert ds.Gallery(tmp_path).recognise(*pack()).distance < 0.01
-    for calls in (2, 1):
+    for calls in (4 + 1, 1):
         shelf = quick(tmp_path, Thumbnails("newer"))
         assert shelf.recognise(*pack()).distance < 0.01
         assert shelf.embedder.calls == calls
@@ -214,6 +214,51 @@ def test_reading_leaves_the_file_alone(tmp_path):
     assert (tmp_path / FILE).read_bytes() == before
 
 
+def of_the_first_recipe(folder):
+    """Three views, with descriptions as long as the first release wrote them."""
+    for name, colour in ("red", RED), ("green", GREEN), ("blue", BLUE):
+        quick(folder).enrol(name, *pack(colour))
+    with closing(sqlite3.connect(folder / FILE)) as db, db:
+        db.execute("UPDATE descriptions SET recipe = 'cues 1', float16 = zeroblob(3194)")
+
+
+def test_a_read_only_gallery_of_an_older_recipe_recognises(tmp_path, monkeypatch):
+    of_the_first_recipe(tmp_path)
+    before, connect = (tmp_path / FILE).read_bytes(), sqlite3.connect
+    monkeypatch.setattr(  # file modes do not bind root
+        sqlite3, "connect", lambda uri, **more: connect(uri.replace("mode=rw", "mode=ro"), **more)
+    )
+    shelf = quick(tmp_path)
+    assert [shelf.recognise(*pack(colour)).name for colour in (RED, BLUE)] == ["red", "blue"]
+    assert shelf.embedder.calls == 3 * 4 + 2
+    assert (tmp_path / FILE).read_bytes() == before
+
+
+DESCRIBER = """
+import os, sys, numpy as np, depthsight as ds
+
+class DiesAtTheSecondView:
+    identity, views = "thumbnails", 0
+
+    def embed(self, crops):
+        self.views += 1
+        return np.ones((len(crops), 65, 384), "f4") if self.views < 2 else os._exit(9)
+
+gallery = ds.Gallery(sys.argv[1])
+gallery.embedder = DiesAtTheSecondView()
+gallery.recognise(ds.Frame(np.ones((9, 9, 3), "u1")))
+"""
+
+
+def test_describing_again_goes_on_after_a_kill(tmp_path):
+    of_the_first_recipe(tmp_path)
+    assert subprocess.run([sys.executable, "-c", DESCRIBER, tmp_path]).returncode == 9
+    shelf = quick(tmp_path)
+    assert shelf.names() == {"blue": 1, "green": 1, "red": 1}
+    assert shelf.recognise(*pack(BLUE)).name == "blue"
+    assert shelf.embedder.calls == 2 * 4 + 1
+
+
 WRITER = """
 import os, sys, numpy as np
 from pathlib import Path
@@ -221,15 +266,17 @@ from depthsight.naming.database import ViewDatabase
 from depthsight.naming.cutout import Cutout
 
 class Fatal:
-    def astype(self, _):
+    def to_bytes(self):
+        return self if sys.argv[2] == "killed" else b"old"
+
+    def __conform__(self, _):  # SQLite asks this when it takes the row, after the crop's
         os._exit(9)
 
 side = int(sys.argv[3])
 rgb = np.random.default_rng(0).integers(256, size=(side, side, 3), dtype=np.uint8)
 store = ViewDatabase(Path(sys.argv[1]), True)
 for _ in range(25):
-    description = Fatal() if sys.argv[2] == "killed" else np.zeros(3)
-    store.add(sys.argv[2], Cutout(rgb, rgb[..., 0] > 9), "old", description)
+    store.add(sys.argv[2], Cutout(rgb, rgb[..., 0] > 9), "old", Fatal())
 """
 
 

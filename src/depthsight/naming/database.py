@@ -5,6 +5,7 @@ import os
 import sqlite3
 import uuid
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -12,8 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from depthsight.errors import InputError
-from depthsight.frame import Array, Camera
+from depthsight.frame import Camera
 from depthsight.naming.cutout import Cutout
+from depthsight.naming.descriptors import Description
 from depthsight.progress import track
 
 FILE = "gallery.sqlite"
@@ -24,11 +26,16 @@ _SCHEMA = [
     # Ids are never used again, so that each new view changes the revision.
     "CREATE TABLE views (id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL)",
     "CREATE TABLE crops (id INTEGER PRIMARY KEY REFERENCES views ON DELETE CASCADE, npz BLOB)",
+    # The recipe says how the bytes of `float16` are laid out.
     "CREATE TABLE descriptions (id INTEGER PRIMARY KEY REFERENCES views ON DELETE CASCADE, "
     "recipe TEXT, float16 BLOB)",
     f"PRAGMA application_id = {_APPLICATION}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 ]
+_DESCRIBED = (
+    "SELECT id, name, coalesce(CASE WHEN recipe = ? THEN float16 END, x'') "
+    "FROM views LEFT JOIN descriptions USING (id)"
+)
 
 
 class ViewDatabase:
@@ -66,14 +73,14 @@ class ViewDatabase:
         finally:
             partial.unlink(missing_ok=True)
 
-    def add(self, name: str, cutout: Cutout, recipe: str, description: Array) -> None:
+    def add(self, name: str, cutout: Cutout, recipe: str, description: Description) -> None:
         """Store one view, with the description that `recipe` made of it."""
         crop = _pack(cutout)
         with self._connect() as db:
             db.execute("BEGIN IMMEDIATE")
             view = db.execute("INSERT INTO views (name) VALUES (?)", [name]).lastrowid
             db.execute("INSERT INTO crops VALUES (?, ?)", [view, crop])
-            row = view, recipe, description.astype("<f2").tobytes()
+            row = view, recipe, description.to_bytes()
             db.execute("INSERT INTO descriptions VALUES (?, ?, ?)", row)
 
     def remove(self, name: str) -> int:
@@ -99,38 +106,39 @@ class ViewDatabase:
             return db.execute(query).fetchone(), file.st_ino, file.st_mtime_ns, file.st_ctime_ns
 
     def descriptions(
-        self, recipe: str, length: int, describe: Callable[[Cutout], Array]
-    ) -> tuple[list[str], Array]:
+        self, recipe: str, describe: Callable[[Cutout], Description]
+    ) -> tuple[list[str], list[Description]]:
         """Every view's name and description. Those of another recipe are made again."""
         with self._connect() as db:
-            query = (
-                "SELECT id, name, CASE WHEN recipe = ? AND length(float16) = ? THEN float16 END "
-                "FROM views LEFT JOIN descriptions USING (id) ORDER BY id"
-            )
-            rows = db.execute(query, [recipe, 2 * length]).fetchall()
+            rows = db.execute(f"{_DESCRIBED} ORDER BY id", [recipe]).fetchall()
         blobs = {view: blob for view, _, blob in rows}
-        if stale := [view for view, blob in blobs.items() if blob is None]:
+        if stale := [view for view, blob in blobs.items() if not Description.is_complete(blob)]:
             for view in track(stale, "Describing the gallery again"):
                 blobs[view] = self._describe_again(view, recipe, describe)
         names = [name for view, name, _ in rows if blobs[view]]
-        values = np.frombuffer(b"".join(blobs.values()), "<f2")
-        return names, values.reshape(len(names), length).astype(np.float32)
+        return names, [Description.from_bytes(blob) for blob in blobs.values() if blob]
 
-    def _describe_again(self, view: int, recipe: str, describe: Callable[[Cutout], Array]) -> bytes:
-        """Empty if the view has been removed meanwhile."""
+    def _describe_again(
+        self, view: int, recipe: str, describe: Callable[[Cutout], Description]
+    ) -> bytes:
+        """Empty if the view has been removed meanwhile. Each is kept at once, in case of a kill."""
         with self._connect() as db:
-            query = "SELECT name, npz FROM views JOIN crops USING (id) WHERE id = ?"
-            row = db.execute(query, [view]).fetchone()
-        if row is None:
+            row = db.execute(f"{_DESCRIBED} WHERE id = ?", [recipe, view]).fetchone()
+            crop = db.execute("SELECT npz FROM crops WHERE id = ?", [view]).fetchone()
+        if row is None or crop is None:
             return b""
+        _, name, blob = row
+        if Description.is_complete(blob):  # another process has been quicker
+            return bytes(blob)
         try:
-            cutout = _unpack(row[1])
-        except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            cutout = _unpack(crop[0])
+        except (ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
             raise InputError(
-                f"{self.path}: a view of {row[0]!r} is damaged; remove that name and enrol again."
+                f"{self.path}: a view of {name!r} is damaged; remove that name and enrol again."
             ) from error
-        blob = describe(cutout).astype("<f2").tobytes()
+        blob = describe(cutout).to_bytes()
         with suppress(InputError), self._connect() as db:  # a read-only gallery still recognises
+            db.execute("PRAGMA secure_delete = ON")
             query = "INSERT OR REPLACE INTO descriptions SELECT id, ?, ? FROM views WHERE id = ?"
             db.execute(query, [recipe, blob, view])
         return blob

@@ -1,7 +1,6 @@
-"""What a view is compared by: the backbone's token, two colour histograms, tint and metric size.
+"""What a view is compared by: its patches, its whole, two colour histograms and its size."""
 
-The weights were chosen on views that benchmarks/gallery_accuracy.py does not score.
-"""
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -9,67 +8,102 @@ import numpy as np
 from depthsight.frame import Array
 from depthsight.geometry.points import unproject
 from depthsight.model.backbone import SMALL
-from depthsight.naming.cutout import Cutout, shrink
-from depthsight.naming.embedder import CROP, Embedder
+from depthsight.naming.cutout import Cutout
+from depthsight.naming.embedder import Embedder
+from depthsight.naming.patches import CODE_WIDTH, codes_of, tokens_on
 
-VERSION = 1
+VERSION = 2
 """Raise it whenever a description would change; galleries then describe their views again."""
 
 _LEVELS, _HUES = 5, 11
-_BINS = _LEVELS * _HUES**2
-LOOKS = SMALL.width + 2 * _BINS
-"""A description is this many numbers that compare by their dot product, then tint, then size."""
-LENGTH = LOOKS + 3
-
-_TOKEN, _BALANCED, _AS_SEEN = 1.0, 1.0, 0.5
-SAME_LOOKS = _TOKEN + _BALANCED + _AS_SEEN
-_TINT, _FREE_TINT = 0.3, 0.06
-_SIZE, _FAR_SIZE, _FREE_SIZE = 0.6, 1.0, 0.15
-_NO_SIZE = 0.03  # what size adds between two views of one object, on average
-
-_GREY = 124
-_MARGIN = 2
+BINS = _LEVELS * _HUES**2
+_EXPOSURES = 0.7, 0.84, 1.0, 1.2, 1.43  # about a quarter of a stop apart
+_TURNS = 4
 _COLOURS = 1000
 _OPPONENT = np.array([[1 / 3, 1 / 3, 1 / 3], [1, -1, 0], [-0.5, -0.5, 1]], np.float32)
-_TINT_AXES = np.array([[1, -1, 0], [-1, -1, 2]]) / np.sqrt([[2], [6]])
+_NUMBERS = (
+    2 * BINS + _TURNS * SMALL.width + 1
+)  # that stand before the codes in a stored description
 
 
-def describe(cutout: Cutout, embedder: Embedder) -> Array:
-    """(LENGTH,) float32. The size is NaN without depth or a camera."""
-    token = embedder.embed(_picture(cutout)[None])[0, 0]
-    inner = _inner(cutout.mask)
-    colours = cutout.rgb[inner]
-    colours = colours[:: len(colours) // _COLOURS + 1].T / np.float32(255)
-    # Dividing by a bright mean cancels the light, but also what tells a beige plate from a white
-    # one. So the colours count as they are too.
-    white = np.sqrt(np.sqrt(np.square(colours * colours).mean(1))) + 0.016
-    looks = [
-        (token, _TOKEN),
-        (_histogram(colours * (0.63 / white[:, None])), _BALANCED),
-        (_histogram(colours), _AS_SEEN),
-    ]
-    parts = [part * np.sqrt(weight / (part @ part)) for part, weight in looks]
-    return np.concatenate([*parts, _TINT_AXES @ np.log(white), [log_size(cutout)]], dtype="f4")
+@dataclass(frozen=True, eq=False)
+class Description:
+    """An enrolled view.
 
-
-def distances(query: Array, views: Array, similarity: Array | None = None) -> Array:
-    """From one description to (N, LENGTH) others; 0 is the same view.
-
-    With an estimate of the looks' dot products in `similarity`, `views` needs only its last three
-    columns.
+    Attributes:
+        codes: (N, CODE_WIDTH) int8, of its patches at each quarter turn.
+        wholes: (4, 384) unit vectors, its class token at each quarter turn.
+        balanced: (BINS,) unit vector, its colours after white balance.
+        as_seen: the same without it.
+        log_size: as the function gives it.
     """
-    if similarity is None:
-        similarity = views[:, :LOOKS] @ query[:LOOKS]
-    tint = np.hypot(views[:, -3] - query[-3], views[:, -2] - query[-2])
-    looks = np.maximum(SAME_LOOKS - similarity, 0)
-    return looks + _TINT * np.maximum(tint - _FREE_TINT, 0) + size_costs(query[-1], views[:, -1])
+
+    codes: Array
+    wholes: Array
+    balanced: Array
+    as_seen: Array
+    log_size: float
+
+    @classmethod
+    def of(cls, cutout: Cutout, embedder: Embedder) -> "Description":
+        """Runs the backbone at every quarter turn, so that a query needs only one."""
+        colours, (wholes, patches) = _colours(cutout), tokens_on(cutout, embedder, _TURNS)
+        histograms = _histogram(_balanced(colours)), _histogram(colours)
+        return cls(codes_of(patches), wholes, *histograms, log_size(cutout))
+
+    def to_bytes(self) -> bytes:
+        """The tokens, the histograms and the size as float16, and then the codes."""
+        numbers = np.concatenate([*self.wholes, self.balanced, self.as_seen, [self.log_size]])
+        return numbers.astype("<f2").tobytes() + self.codes.tobytes()
+
+    @classmethod
+    def from_bytes(cls, stored: bytes) -> "Description":
+        """Its arrays are views of `stored`."""
+        numbers = np.frombuffer(stored, "<f2", _NUMBERS)
+        codes = np.frombuffer(stored, np.int8, offset=numbers.nbytes).reshape(-1, CODE_WIDTH)
+        wholes = numbers[: _TURNS * SMALL.width].reshape(_TURNS, SMALL.width)
+        balanced, as_seen = numbers[wholes.size : -1].reshape(2, BINS)
+        return cls(codes, wholes, balanced, as_seen, float(numbers[-1]))
+
+    @staticmethod
+    def is_complete(stored: bytes) -> bool:
+        """Whether `from_bytes` can read it."""
+        codes = len(stored) - 2 * _NUMBERS
+        return codes > 0 and codes % CODE_WIDTH == 0
 
 
-def size_costs(size: float, sizes: Array) -> Array:
-    """The share of the distances that comes from `log_size`."""
-    ratio = np.abs(sizes - size)
-    costs = _SIZE * ratio + _FAR_SIZE * np.maximum(ratio - _FREE_SIZE, 0)
-    return np.where(np.isnan(costs), np.float32(_NO_SIZE), costs)
+@dataclass(frozen=True, eq=False)
+class Query:
+    """A view that is to be named.
+
+    Attributes:
+        codes: (N, CODE_WIDTH) int8, of its patches as they stand.
+        whole: (384,) unit vector, its class token.
+        balanced: as in a `Description`.
+        exposed: (exposures, BINS), its `as_seen` under less light, as it is, and under more.
+        log_size: as the function gives it.
+        hidden: the share of its outline where something hides it.
+    """
+
+    codes: Array
+    whole: Array
+    balanced: Array
+    exposed: Array
+    log_size: float
+    hidden: float = 0.0
+
+    @classmethod
+    def of(cls, cutout: Cutout, embedder: Embedder, hidden: float = 0.0) -> "Query":
+        """Runs the backbone once."""
+        colours, (wholes, patches) = _colours(cutout), tokens_on(cutout, embedder)
+        exposed = np.array([_histogram(colours * np.float32(gain)) for gain in _EXPOSURES])
+        balanced = _histogram(_balanced(colours))
+        return cls(codes_of(patches), wholes[0], balanced, exposed, log_size(cutout), hidden)
+
+    @property
+    def as_seen(self) -> Array:
+        """As in a `Description`."""
+        return np.asarray(self.exposed[_EXPOSURES.index(1.0)])
 
 
 def log_size(cutout: Cutout) -> float:
@@ -92,29 +126,25 @@ def _inner(mask: Array) -> Array:
     return inner if np.count_nonzero(inner) > 0.3 * np.count_nonzero(mask) else mask
 
 
-def _picture(cutout: Cutout) -> Array:
-    """The object on grey, filling a square without being stretched."""
-    rgb, mask = cutout.rgb, cutout.mask
-    scale = (CROP - 2 * _MARGIN) / max(mask.shape)
-    width, height = (max(1, round(side * scale)) for side in mask.shape[::-1])
-    if scale < 1:
-        rgb, mask = shrink(rgb, mask, (width, height))
-    on_grey = cv2.copyTo(rgb, mask.view(np.uint8), np.full_like(rgb, _GREY))
-    picture = np.full((CROP, CROP, 3), _GREY, np.uint8)
-    x, y = (CROP - width) // 2, (CROP - height) // 2
-    picture[y : y + height, x : x + width] = cv2.resize(
-        on_grey, (width, height), interpolation=cv2.INTER_CUBIC
-    )
-    return picture
+def _colours(cutout: Cutout) -> Array:
+    """(3, N) from 0 to 1, a sample of the object's pixels."""
+    colours = cutout.rgb[_inner(cutout.mask)]
+    return np.asarray(colours[:: len(colours) // _COLOURS + 1].T / np.float32(255))
+
+
+def _balanced(colours: Array) -> Array:
+    """Dividing by a bright mean cancels the light, but also what tells beige from white."""
+    white = np.sqrt(np.sqrt(np.square(colours * colours).mean(1))) + 0.016
+    return np.asarray(colours * (0.63 / white[:, None]))
 
 
 def _histogram(colours: Array) -> Array:
-    """Square roots of soft counts of (3, N) colours, with finer bins near grey."""
+    """Square roots of the shares of (3, N) colours in soft bins, which are finer near grey."""
     opponent = _OPPONENT @ np.minimum(colours, 1)
     hue = np.sign(opponent[1:]) * (np.sqrt(np.abs(opponent[1:]) + 0.01) - 0.1)
     light = _soft_bins((opponent[0] - 0.1) / 0.9, _LEVELS)
     red, blue = (_soft_bins(axis / 1.2 + 0.5, _HUES) for axis in hue)
-    return np.sqrt((light[:, None] * red) @ blue.T).ravel()
+    return np.sqrt((light[:, None] * red) @ blue.T / colours.shape[1]).ravel()
 
 
 def _soft_bins(values: Array, count: int) -> Array:

@@ -10,11 +10,13 @@ from pathlib import Path
 
 from depthsight.errors import InputError
 from depthsight.frame import Array, Frame
-from depthsight.model.loading import load
 from depthsight.naming import descriptors
+from depthsight.naming.close_up import segment_close_up
 from depthsight.naming.cutout import Cutout
 from depthsight.naming.database import ViewDatabase
+from depthsight.naming.descriptors import Description, Query
 from depthsight.naming.embedder import Embedder
+from depthsight.naming.hiding import hidden_share
 from depthsight.naming.matching import MAX_DISTANCE, Index, Match
 from depthsight.naming.picking import Box, pick
 from depthsight.naming.snapping import snapped
@@ -22,7 +24,7 @@ from depthsight.scene import Scene, SceneObject
 
 __all__ = ["Gallery", "Match"]
 
-_shared_embedder, _shared_model = lru_cache(maxsize=2)(Embedder), lru_cache(maxsize=2)(load)
+_shared_embedder = lru_cache(maxsize=2)(Embedder)
 
 
 class Gallery:
@@ -58,7 +60,7 @@ class Gallery:
             raise InputError(f"The greatest distance is {max_distance}; give a number over 0.")
         self.folder, self.max_distance = Path(folder), max_distance
         self.embedder = _shared_embedder(threads, backbone)
-        self._model = partial(_shared_model, "fast", threads=threads, backbone=backbone)
+        self._segment = partial(segment_close_up, threads=threads, backbone=backbone)
         self._database = ViewDatabase(self.folder, create)
         self._loaded: tuple[object, Index] | None = None
         self._lock = threading.Lock()
@@ -72,7 +74,8 @@ class Gallery:
     ) -> Box:
         """Add one view under `name`, which is any text. Returns the box of what was taken."""
         _check_name(name)
-        cutout, box = self._cut(frame, mask, box)
+        box, box_mask = pick(frame, mask, box, self._segment)
+        cutout = Cutout.of(_frame_of(frame), box, box_mask)
         self._database.add(name, cutout, self._recipe, self._describe(cutout))
         return box
 
@@ -80,8 +83,8 @@ class Gallery:
         self, frame: Frame | Scene, mask: Array | None = None, box: Sequence[float] | None = None
     ) -> Match:
         """The enrolled object that this is; `name` is None if it is none of them."""
-        cutout, box = self._cut(frame, mask, box)
-        return replace(self._index().match(self._describe(cutout), self.max_distance), box=box)
+        box, box_mask = pick(frame, mask, box, self._segment)
+        return self._match(self._index(), _frame_of(frame), box, box_mask)
 
     def recognise_object(self, frame: Frame, thing: SceneObject) -> Match:
         """What one of the frame's found objects is.
@@ -119,37 +122,34 @@ class Gallery:
     def _recipe(self) -> str:
         return f"{self.embedder.identity}, cues {descriptors.VERSION}"
 
-    def _cut(
-        self, view: Frame | Scene, mask: Array | None, box: Sequence[float] | None
-    ) -> tuple[Cutout, Box]:
-        box, box_mask = pick(view, mask, box, self._segment)
-        return Cutout.of(view.frame if isinstance(view, Scene) else view, box, box_mask), box
-
     def _match_found(self, index: Index, frame: Frame, thing: SceneObject) -> Match:
         if not thing.is_support:
-            cutout = Cutout.of(frame, *snapped(frame, thing))
-            if index.has_size(descriptors.log_size(cutout), self.max_distance):
-                return index.match(self._describe(cutout), self.max_distance)
+            size = descriptors.log_size(Cutout.of(frame, thing.box, thing.box_mask))
+            hidden = hidden_share(frame, thing.box, thing.box_mask)
+            if index.has_size(size, hidden, self.max_distance):
+                return self._match(index, frame, *snapped(frame, thing))
         return Match(None, None, math.inf)
 
-    def _segment(self, frame: Frame) -> Scene:
-        """A close-up of one object would mislead the check of the depth's unit."""
-        trusted = replace(frame, unit_assumed=False) if frame.unit_assumed else frame
-        return self._model().segment(trusted)
+    def _match(self, index: Index, frame: Frame, box: Box, box_mask: Array) -> Match:
+        cutout, hidden = Cutout.of(frame, box, box_mask), hidden_share(frame, box, box_mask)
+        match = index.match(Query.of(cutout, self.embedder, hidden), self.max_distance)
+        return replace(match, box=box)
 
-    def _describe(self, cutout: Cutout) -> Array:
-        return descriptors.describe(cutout, self.embedder)
+    def _describe(self, cutout: Cutout) -> Description:
+        return Description.of(cutout, self.embedder)
 
     def _index(self) -> Index:
         """Read again when anyone has changed the gallery."""
         with self._lock:
             state = self._database.revision(), self._recipe
             if self._loaded is None or self._loaded[0] != state:
-                stored = self._database.descriptions(
-                    self._recipe, descriptors.LENGTH, self._describe
-                )
+                stored = self._database.descriptions(self._recipe, self._describe)
                 self._loaded = state, Index(*stored)
             return self._loaded[1]
+
+
+def _frame_of(view: Frame | Scene) -> Frame:
+    return view.frame if isinstance(view, Scene) else view
 
 
 def _check_name(name: str) -> None:

@@ -9,11 +9,12 @@ from pathlib import Path
 from depthsight.model.backbone import SMALL
 from depthsight.model.torch.token_net import save_encoder_graph
 from depthsight.model.torch.vit import CropEmbedder
+from depthsight.naming.embedder import BLOCKS
 
 
 def save_embedder_graph(path: Path) -> None:
     """Trace `CropEmbedder` into the graph that `naming.embedder` runs."""
-    save_encoder_graph(CropEmbedder(SMALL), SMALL.width, ["embedding"], path)
+    save_encoder_graph(CropEmbedder(SMALL, BLOCKS), SMALL.width, ["embedding"], path)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from depthsight.model.torch.graph import save_graph
 from depthsight.model.torch.token_net import fill
 from depthsight.model.torch.vit import CropEmbedder, Dense
 from depthsight.model.weights import ModelWeights, for_grid, vit_weights
-from depthsight.naming.embedder import Embedder
+from depthsight.naming.embedder import BLOCKS, Embedder
 from depthsight.training.augment import Viewpoint
 from depthsight.training.embedder import save_embedder_graph
 
@@ -47,7 +47,7 @@ def test_the_embedder_graph_is_the_pytorch_network(traced_again, tmp_path, monke
         save_embedder_graph(tmp_path / "again.onnx")
         monkeypatch.setattr("depthsight.naming.embedder.GRAPH", tmp_path / "again.onnx")
     crop = render([Box((0, 2), (1, 1, 1))], size=(112, 112)).frame.rgb[None]
-    net, weights = CropEmbedder(SMALL).eval(), for_grid(vit_weights(SMALL), (8, 8))
+    net, weights = CropEmbedder(SMALL, BLOCKS).eval(), for_grid(vit_weights(SMALL), (8, 8))
     fill(net, weights)
     expected = net(torch.from_numpy(crop), torch.from_numpy(weights["position"]))
     assert Embedder().embed(crop) == pytest.approx(expected.detach().numpy(), abs=2e-3)

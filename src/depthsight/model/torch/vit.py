@@ -161,11 +161,12 @@ class Vit(nn.Module):
 class CropEmbedder(nn.Module):
     """The network of `naming.embedder`."""
 
-    def __init__(self, backbone: Backbone) -> None:
+    def __init__(self, backbone: Backbone, blocks: Sequence[int]) -> None:
         super().__init__()
-        self.vit = Vit(backbone, [backbone.blocks])
+        self.vit = Vit(backbone, blocks)
         self.vit.norm = nn.LayerNorm(backbone.width, 1e-6)
 
     def forward(self, picture: Tensor, position: Tensor) -> Tensor:
-        tokens = self.vit.get_submodule("norm")(self.vit(picture, position)[0])
-        return torch.stack([tokens[:, 0], tokens[:, self.vit.prefix_count :].mean(1)], 1)
+        early, late = self.vit(picture, position)
+        tokens = torch.cat([late[:, :1], early[:, self.vit.prefix_count :]], 1)
+        return self.vit.get_submodule("norm")(tokens)
