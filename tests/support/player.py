@@ -43,8 +43,10 @@ def images(frame, compressed):
     depth, (width, height) = np.rint(frame.depth * 1000).astype(np.uint16), frame.size
     if compressed:
         jpeg, png = cv2.imencode(".jpg", frame.rgb[..., ::-1])[1], cv2.imencode(".png", depth)[1]
-        parts = ("rgb8; jpeg compressed bgr8", jpeg.tobytes()), (
-            "16UC1; compressedDepth png", bytes(12) + png.tobytes())
+        parts = (
+            ("rgb8; jpeg compressed bgr8", jpeg.tobytes()),
+            ("16UC1; compressedDepth png", bytes(12) + png.tobytes()),
+        )
         return [CompressedImage(format=x, data=array.array("B", data)) for x, data in parts]
     made = []
     for encoding, pixels in (("rgb8", frame.rgb), ("16UC1", depth)):
@@ -92,13 +94,20 @@ def play(options):
     rclpy.init(signal_handler_options=rclpy.SignalHandlerOptions.NO)
     node = rclpy.create_node("player", namespace=options.namespace)
     qos = qos_profile_sensor_data if options.best_effort else 5
-    topics = [f"{COLOUR}/compressed", f"{DEPTH}/compressedDepth"] if options.compressed else [COLOUR, DEPTH]
+    topics = (
+        [f"{COLOUR}/compressed", f"{DEPTH}/compressedDepth"]
+        if options.compressed
+        else [COLOUR, DEPTH]
+    )
     kinds = zip(messages, ["camera/color/camera_info", *topics], strict=True)
     publishers = [node.create_publisher(type(message), topic, qos) for message, topic in kinds]
     latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
     static = node.create_publisher(TFMessage, "tf_static", latched)
     static.publish(link("camera_link", FRAME, optical, Time()))
-    tf, clock = node.create_publisher(TFMessage, "tf", 100), node.create_publisher(Clock, "/clock", 1)
+    tf, clock = (
+        node.create_publisher(TFMessage, "tf", 100),
+        node.create_publisher(Clock, "/clock", 1),
+    )
 
     due = time.monotonic()
     for moving, messages in itertools.cycle(shots + shots[-2:0:-1]):
@@ -111,7 +120,9 @@ def play(options):
         if state["has_tf"]:
             tf.publish(moving)
         for publisher, data in zip(publishers, messages, strict=True):
-            publisher.publish(b"".join([data[:4], np.array(parts, "<u4").data, memoryview(data)[12:]]))
+            publisher.publish(
+                b"".join([data[:4], np.array(parts, "<u4").data, memoryview(data)[12:]])
+            )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The live node without ROS or threads: a robot's messages go in as bytes, and each step is taken."""
+"""The live node without ROS or threads: messages go in as bytes, and each step is taken."""
 
 from collections import defaultdict
 from dataclasses import replace
@@ -62,7 +62,9 @@ class Wire(Recorder):
 
     def write(self, topic, message, logged=START, edit=bytes):
         kind = message.__msgtype__
-        sent = Message(topic, kind, edit(bytes(self.store.serialize_cdr(message, kind))), False, logged)
+        sent = Message(
+            topic, kind, edit(bytes(self.store.serialize_cdr(message, kind))), False, logged
+        )
         if topic.startswith("/tf"):
             self.live.hear_transforms(sent, topic == "/tf_static")
             return
@@ -125,7 +127,9 @@ class Wire(Recorder):
     def marks(self, pitch=PITCH):
         """(N, 2) metres ahead and to the left, of the last obstacles."""
         points = self.sent["obstacles"][-1].data.view("<f4").reshape(-1, 3)
-        return Rotation.from_quat(tilt(pitch)).apply(Rotation.from_quat(OPTICAL).apply(points))[:, :2]
+        return Rotation.from_quat(tilt(pitch)).apply(Rotation.from_quat(OPTICAL).apply(points))[
+            :, :2
+        ]
 
     def is_marked(self, ahead, left, metres=0.1, **options):
         return bool((np.hypot(*(self.marks(**options) - (ahead, left)).T) < metres).any())
