@@ -30,10 +30,15 @@ def check_size(name: object, width: int, height: int) -> None:
     if min(width, height) < 1:
         raise InputError(f"{name}: the picture is {width}x{height}, so empty; export it again.")
     if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
-        raise InputError(
-            f"{name}: {width}x{height} is past the limit of {MAX_PIXELS // 10**6} megapixels "
-            f"and {MAX_SIDE:,} pixels a side; scale it down."
-        )
+        raise too_large(name, show((width, height)))
+
+
+def too_large(name: object, what: str) -> InputError:
+    """The refusal of a picture that is past the limit."""
+    return InputError(
+        f"{name}: {what} is past the limit of {MAX_PIXELS // 10**6} megapixels and "
+        f"{MAX_SIDE:,} pixels a side; scale it down."
+    )
 
 
 def as_path(path: object) -> Path:

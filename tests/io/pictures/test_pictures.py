@@ -226,7 +226,8 @@ def claiming(suffix, side, save, view, tmp_path):
 def test_limits_are_refused_from_the_header(suffix, side, save, view, tmp_path):
     path = claiming(suffix, side, save, view, tmp_path)
     tracemalloc.start()
-    with pytest.raises(ds.InputError, match=f"{side}x{side} is past the limit of 50 megapixels"):
+    what = f"({side}x{side}|the picture)" if suffix == "jpg" else f"{side}x{side}"
+    with pytest.raises(ds.InputError, match=f"{what} is past the limit of 50 megapixels"):
         read_depth(path)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

@@ -24,6 +24,7 @@ from depthsight.io.limits import (
     check_file,
     check_size,
     decoding,
+    too_large,
     unreadable,
 )
 
@@ -117,7 +118,7 @@ def _decode(file: IO[bytes], name: object) -> Array:
 
 def _open(file: IO[bytes], name: object) -> "ImageFile":
     """Open by the plugin itself, so that our limit speaks before Pillow's own."""
-    from PIL import BmpImagePlugin, JpegImagePlugin, PngImagePlugin
+    from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin
 
     start = file.read(12)
     file.seek(0)
@@ -125,7 +126,10 @@ def _open(file: IO[bytes], name: object) -> "ImageFile":
         if start.startswith(b"\x89PNG"):
             return PngImagePlugin.PngImageFile(file)
         if start.startswith(b"\xff\xd8"):
-            return JpegImagePlugin.JpegImageFile(file)
+            try:
+                return JpegImagePlugin.JpegImageFile(file)
+            except Image.DecompressionBombError as error:  # this plugin checks the size itself
+                raise too_large(name, "the picture") from error
         if start.startswith(b"BM"):
             return BmpImagePlugin.BmpImageFile(file)
         if start[8:] == b"WEBP":
