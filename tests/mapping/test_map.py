@@ -94,6 +94,13 @@ def test_a_long_thing_that_no_frame_shows_whole_is_one():
     assert thing.size == pytest.approx((5, 0.6, 0.9), abs=0.06)
 
 
+def test_inverted_poses_are_refused_on_a_short_orbit_whose_pictures_are_alike():
+    room = ds.Map()
+    with pytest.raises(ds.InputError, match="inverted"):
+        for pose in list(circling(32))[:12]:
+            room.add(exact_scene(ROOM, pose, stated=np.linalg.inv(pose)))
+
+
 def test_noisy_depth_and_poses_leave_the_floor_free():
     rng, room = np.random.default_rng(1), ds.Map()
     low = box((-1.2, -0.9, 0), (-0.95, -0.65, 0.06))

@@ -20,6 +20,7 @@ _STILL = 0.01, 1  # metres and degrees, within which a camera has not moved
 _CLEAR = 0.1, 5  # and past which its motion is no jitter
 _BY_CHANCE = 1.3  # narrow misses for each agreeing point; pure chance gives nearly 2
 _ALIKE = 0.6  # pictures that agree more without any motion tell nothing of a small one
+_CHANGED = 0.03  # share of the points that is seen through, beyond what noise gives
 _LEAST_AGREEING = 0.2  # share of the points; with less, two frames hardly overlap
 _MOST_SEEN_THROUGH = 0.15  # of the agreeing points, in a test that passes
 _MOST_MISSING = 0.2  # of them too, in a fit that is exact
@@ -75,26 +76,36 @@ class _Test:
 
     @property
     def passes(self) -> bool:
-        return self._explains(_NONE, self.given, margin=0)
+        given, unmoved = self.given, self.unmoved
+        return _fits(given) and (
+            given.score > unmoved.score or self._contradicts_less(_NONE, given)
+        )
+
+    @property
+    def tells_nothing(self) -> bool:
+        """The pictures are alike, and not only because the camera circles over a floor."""
+        is_turned = _is_further(self.motion(_NONE), math.inf, _CLEAR[1])
+        circles = is_turned and self.unmoved.seen_through > _CHANGED
+        return self.unmoved.agreeing > _ALIKE and not circles
 
     def is_mended_by(self, mistake: Mistake, overlap: Overlap) -> bool:
         is_better = overlap.score > self.given.score + _CLEARLY_BETTER
         # In an even motion, shifted poses differ only by their noise, which may be less by luck.
         is_exact = not mistake.shift or overlap.missing < _MOST_MISSING * overlap.agreeing
-        return is_better and is_exact and self._explains(mistake, overlap, _CLEARLY_BETTER)
-
-    def _explains(self, mistake: Mistake, overlap: Overlap, margin: float) -> bool:
-        """Whether a motion fits, and better than none.
-
-        Over a floor or around a table, none agrees in more points, since all of them stay in view.
-        There a clear motion is the better if it contradicts less.
-        """
-        if not _fits(overlap):
+        if not (is_better and is_exact and _fits(overlap)):
             return False
-        if overlap.score > self.unmoved.score + margin:
+        if overlap.score > self.unmoved.score + _CLEARLY_BETTER:
             return True
+        # Right poses that merely leave little overlap contradict nothing, and need no mending.
+        return self.given.seen_through > _CHANGED and self._contradicts_less(mistake, overlap)
+
+    def _contradicts_less(self, mistake: Mistake, overlap: Overlap) -> bool:
+        """Whether a clear motion leaves much less seen through than no motion does.
+
+        Over a floor or around a table, no motion agrees in more points, since all stay in view.
+        """
         is_clear = _is_further(self.motion(mistake), *_CLEAR)
-        return is_clear and overlap.seen_through < self.unmoved.seen_through
+        return is_clear and 2 * overlap.seen_through < self.unmoved.seen_through
 
 
 _NONE = Mistake("")
@@ -136,10 +147,7 @@ class PoseCheck:
         test = None
         for earlier in reversed(self._views[-_FURTHEST_BACK:]):
             test = _Test(earlier, view, earlier.depth.overlap(depth, np.eye(4)))
-            is_same = test.unmoved.agreeing > _ALIKE and not _is_further(
-                test.motion(_NONE), *_CLEAR
-            )
-            if is_same and earlier is self._views[-1]:
+            if test.tells_nothing and earlier is self._views[-1]:
                 return False
             if test.unmoved.agreeing < _UNLIKE:
                 break
