@@ -226,7 +226,7 @@ def test_a_read_only_gallery_of_an_older_recipe_recognises(tmp_path, monkeypatch
     of_the_first_recipe(tmp_path)
     before, connect = (tmp_path / FILE).read_bytes(), sqlite3.connect
     monkeypatch.setattr(  # file modes do not bind root
-        sqlite3, "connect", lambda uri, **more: connect(uri.replace("mode=rw", "mode=ro"), **more)
+        sqlite3, "connect", lambda at, **more: connect(at.replace("mode=rw", "mode=ro"), **more)
     )
     shelf = quick(tmp_path)
     assert [shelf.recognise(*pack(colour)).name for colour in (RED, BLUE)] == ["red", "blue"]
