@@ -27,7 +27,7 @@ MOUNT_DEGREES, MOUNT_METRES = 5.0, 0.08
 _LARGE = 0.02  # of the picture; a smaller plane is a scrap, too unsure to contradict a mount
 _ALONE, _OVER_A_TABLE = 0.95, 1.0  # a plane's share of all surfaces, and metres
 _VOTED_AGAINST, _VOTED_FOR = 0.1, 0.5  # a plane's mean vote
-_BEYOND_DOUBT = 0.9
+_BEYOND_DOUBT, _SURE_IF_VAST = 0.9, 0.8
 _VAST = 4.0  # square metres: more than a bed or a table shows
 _HIGHEST = 30.0
 
@@ -187,7 +187,7 @@ def _plain_floor_chances(samples: Samples, planes: Planes) -> Array:
     if not plain.any():
         return np.zeros(len(plain))
     chances = floor_chances(replace(samples, vote=None, vote_in_holes=0), planes)
-    return chances * (plain & (chances >= _BEYOND_DOUBT))
+    return chances * (plain & (chances >= np.where(vast, _SURE_IF_VAST, _BEYOND_DOUBT)))
 
 
 def _judged(samples: Samples, ups: Array) -> list[_Candidate]:
@@ -205,7 +205,8 @@ def _judged(samples: Samples, ups: Array) -> list[_Candidate]:
         needed[large & (votes > _VOTED_FOR * counts)] = SURE_IF_VOTED
         needed[large & (votes < _VOTED_AGAINST * counts)] = _BEYOND_DOUBT
         if not (chances >= needed).any():
-            chances = np.maximum(chances, _plain_floor_chances(samples, planes) * large)
+            plain = _plain_floor_chances(samples, planes) * large
+            chances, needed = np.maximum(chances, plain), np.where(plain > 0, plain, needed)
     sure = chances >= needed
     normals, heights = planes.ups.astype(np.float64), planes.heights.tolist()
     return [
