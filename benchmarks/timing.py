@@ -45,7 +45,8 @@ def yardstick_job(threads=None):
             x = op.convert(x, np.float32)
             branch = conv(op.relu(conv(x, width, 3, stride)), width, 3, 1)
             x = op.relu(op.add(branch, x if stride == 1 else conv(x, width, 1, 2)))
-    network = Network(ov.Core().compile_model(ov.Model([x], [picture]), "CPU", settings(threads)))
+    compiled = ov.Core().compile_model(ov.Model([x], [picture]), "CPU", settings(threads))
+    network = Network(lambda _: compiled)
     data = rng.normal(size=(1, 3, 480, 640)).astype(np.float32)
     return lambda: network(data)
 

@@ -1,17 +1,23 @@
 """Ordered streams of work that hold only a few items at a time."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
-from itertools import islice, repeat, takewhile
+from itertools import chain, islice, repeat, takewhile
 from typing import Any, TypeVar
+
+import cv2
 
 T = TypeVar("T")
 U = TypeVar("U")
 
 _USUAL_THREADS = min(4, os.cpu_count() or 1)  # more gain little under Python's lock
+_MOST_AT_ONCE = 8  # frames; on more cores, each gets several
+
+_this_thread = threading.local()
 
 
 def threaded(
@@ -24,19 +30,61 @@ def threaded(
 ) -> Generator[U, None, None]:
     """`map` on a pool of threads, `ahead` items before the consumer.
 
-    With `eager`, for slow `items`, a finished result is passed on before the queue is full.
+    With `eager`, for slow `items`, a finished result is passed on before the queue is full. If
+    `items` raises, the results before that point come first.
     """
     pool = ThreadPoolExecutor(threads, "depthsight")
     running: deque[Future[U]] = deque()
     try:
-        for item in items:
-            running.append(pool.submit(work, item))
+        for future in _submitted(pool, work, items):
+            running.append(future)
             while running and (len(running) > ahead or (eager and running[0].done())):
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _submitted(
+    pool: ThreadPoolExecutor, work: Callable[[T], U], items: Iterable[T]
+) -> Iterator[Future[U]]:
+    try:
+        yield from (pool.submit(work, item) for item in items)
+    except Exception as error:
+        failed: Future[U] = Future()
+        failed.set_exception(error)
+        yield failed
+
+
+def core_each(
+    work: Callable[[T], U], items: Iterable[T], cores: int | None = None
+) -> Generator[U, None, None]:
+    """`map` with one item on each of the `cores`, by default all that the process may use.
+
+    That beats sharing out each network's layers, so the networks that `work` runs keep to its core.
+    """
+    count = min(cores or cv2.getNumberOfCPUs(), cv2.getNumberOfCPUs(), _MOST_AT_ONCE)
+
+    def beside_others(item: T) -> U:
+        _this_thread.at_once = count
+        return work(item)
+
+    source, first = iter(items), list[T]()
+    try:
+        first.extend(islice(source, min(count, 2)))
+    except Exception:
+        yield from map(work, first)
+        raise
+    if len(first) < 2:  # an item that comes alone is done soonest on all cores
+        yield from map(work, chain(first, source))
+    else:
+        yield from threaded(beside_others, chain(first, source), count, count + 1, eager=True)
+
+
+def at_once() -> int:
+    """How many threads share the cores with this one, itself included: 1 outside `core_each`."""
+    return getattr(_this_thread, "at_once", 1)
 
 
 def each(work: Callable[..., U], *columns: Sequence[Any]) -> list[U]:

@@ -18,6 +18,11 @@ ENCODER_GRAPH = "encoder.onnx"
 HEAD_GRAPH = "head.onnx"
 
 
+def further_ranges_file(identity: str) -> Path:
+    """Where a shipped encoder or head has the ranges of int8 layers beyond its folder's own."""
+    return Path(__file__).with_name("ranges") / f"{identity}.safetensors"
+
+
 def vit_weights(backbone: Backbone, folder: str | Path | None = None) -> dict[str, Array]:
     """The hub's tensors under the names of `Vit`, with the position table beside them."""
     hub = backbone.read(folder)
@@ -54,6 +59,17 @@ class ModelWeights:
     def encoder_identity(self) -> str:
         """A name for the tokens. Models that were taught other classes keep their start's."""
         return digest(read_tensors(self.folder, "encoder.probe.0.")["weight"].tobytes())[:12]
+
+    def head_identity(self) -> str:
+        """A name for the head, which any training changes."""
+        return digest(read_tensors(self.folder, "head.project.")["weight"].tobytes())[:12]
+
+    @cached_property
+    def further_ranges(self) -> dict[str, Path]:
+        """By graph, the file of `training.tokens.further_ranges`, if there is one."""
+        names = {ENCODER_GRAPH: self.encoder_identity(), HEAD_GRAPH: self.head_identity()}
+        paths = {graph: further_ranges_file(name) for graph, name in names.items()}
+        return {graph: path for graph, path in paths.items() if path.is_file()}
 
     @cached_property
     def added_units(self) -> Path | None:

@@ -2,12 +2,17 @@
 
 import threading
 
+from safetensors.numpy import load_file
+
 from depthsight.frame import Array, Size
 from depthsight.model.backbone import PATCH
 from depthsight.model.cache import digest
+from depthsight.model.openvino.attention import HAS_INT8_SUMS
 from depthsight.model.openvino.runtime import INT8_IS_NATIVE, Network, compile_graph
 from depthsight.model.tokens import TokenEngine
 from depthsight.model.weights import ENCODER_GRAPH, HEAD_GRAPH, ModelWeights, for_grid
+
+_CALIBRATED_PATCHES = range(176, 321)  # the weights of attention scale with their number
 
 
 class OpenVinoEngine(TokenEngine[Array]):
@@ -34,10 +39,14 @@ class OpenVinoEngine(TokenEngine[Array]):
 
     def _network(self, graph: str, grid: Size, inputs: dict[str, Array]) -> Network:
         def weights() -> dict[str, Array]:
+            ranges = load_file(further) if further else {}
+            if not (HAS_INT8_SUMS and grid[0] * grid[1] in _CALIBRATED_PATCHES):
+                ranges = {name: x for name, x in ranges.items() if not name.endswith(".reaches")}
             if graph == HEAD_GRAPH:
-                return self.weights.head()
-            return for_grid(self.weights.encoder(int8=self.int8), grid)
+                return self.weights.head() | ranges
+            return for_grid(self.weights.encoder(int8=self.int8), grid) | ranges
 
+        further = self.weights.further_ranges.get(graph) if self.int8 else None
         shapes = {name: value.shape for name, value in inputs.items()}
         key = graph, next(iter(shapes.values()))
         with self._lock:
@@ -47,6 +56,6 @@ class OpenVinoEngine(TokenEngine[Array]):
                     weights,
                     shapes,
                     threads=self.threads,
-                    cache_key=f"{self._identity} {self.int8}",
+                    cache_key=digest(self._identity, self.int8, further, HAS_INT8_SUMS),
                 )
             return self._networks[key]

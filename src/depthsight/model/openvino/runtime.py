@@ -13,6 +13,7 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from inspect import getfile
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -21,16 +22,23 @@ from depthsight.errors import ModelError
 from depthsight.frame import Array
 from depthsight.model.backbone import positions
 from depthsight.model.cache import cache_folder, digest, keep, recall
-from depthsight.model.int8 import INPUT_LEVELS, quantise_layer
+from depthsight.model.int8 import INPUT_LEVELS, Int8Layer, quantise_layer
 from depthsight.model.weights import for_grid
+from depthsight.model.openvino.attention import Reaches, int8_attention
+from depthsight.threads import at_once
 
 Weights = Mapping[str, Array]
 
-COMPILED_BY = (Path(__file__), *(Path(getfile(f)) for f in (quantise_layer, for_grid, positions)))
+COMPILED_BY = (
+    Path(__file__),
+    *(Path(getfile(f)) for f in (quantise_layer, int8_attention, for_grid, positions)),
+)
 """The source that decides a compiled graph's numbers; a change in it makes the cache stale."""
 
 INT8_IS_NATIVE = platform.machine().lower() in ("x86_64", "amd64")
 """On Arm, OpenVINO mostly imitates int8 in floating point, which is slower than plain float."""
+
+_first_run, _has_run = threading.Lock(), threading.Event()
 
 
 @cache
@@ -57,23 +65,52 @@ def _core() -> Any:
     return openvino().Core()
 
 
-class Network:
-    """A compiled graph. Call it with its inputs in order, from any thread."""
+def _alone_at_first() -> contextlib.AbstractContextManager[Any]:
+    """OpenVINO's bindings fill their tables on first use, and deadlock if two threads do so."""
+    return contextlib.nullcontext() if _has_run.is_set() else _first_run
 
-    def __init__(self, compiled: Any) -> None:
-        self.compiled = compiled
-        self._request = compiled.create_infer_request()
-        self._lock = threading.Lock()
+
+class Network:
+    """A compiled graph. Call it with its inputs in order, from any thread.
+
+    Args:
+        compile_for: gives OpenVINO's model that runs so many inputs at once. The threads of
+            `core_each` share one, and all other threads take turns on one that uses every core.
+    """
+
+    def __init__(self, compile_for: Callable[[int], Any]) -> None:
+        self._compile_for, self._lock = compile_for, threading.Lock()
+        self._idle: dict[int, SimpleQueue[Any]] = {}
+        with _alone_at_first():
+            self._idle_requests()
 
     def __call__(self, *inputs: Array) -> tuple[Array, ...]:
+        with _alone_at_first():
+            idle = self._idle_requests()
+            request = idle.get()
+            try:
+                outputs = request.infer(inputs, share_inputs=True).to_tuple()
+            finally:
+                idle.put(request)
+            _has_run.set()
+        return outputs
+
+    def _idle_requests(self) -> SimpleQueue[Any]:
+        count = at_once()
         with self._lock:
-            return self._request.infer(inputs, share_inputs=True).to_tuple()
+            if count not in self._idle:
+                compiled = self._compile_for(count)
+                self._idle[count] = SimpleQueue()
+                for _ in range(count):
+                    self._idle[count].put(compiled.create_infer_request())
+            return self._idle[count]
 
 
-def settings(threads: int | None) -> dict[str, Any]:
-    """Low latency, and float32 between the layers so that every CPU gives the same scores."""
+def settings(threads: int | None, streams: int = 1) -> dict[str, Any]:
+    """Float32 between the layers, so that every CPU gives the same scores."""
     return {
-        "PERFORMANCE_HINT": "LATENCY",
+        "PERFORMANCE_HINT": "LATENCY" if streams == 1 else "THROUGHPUT",
+        "NUM_STREAMS": streams,
         "INFERENCE_PRECISION_HINT": "f32",
         "INFERENCE_NUM_THREADS": threads or 0,
         "ENABLE_CPU_PINNING": False,
@@ -93,7 +130,19 @@ def compile_graph(
     With a `cache_key`, which must change whenever the weights do, the compiled graph is kept on
     disk and `weights` is not called again.
     """
-    core, config = _core(), settings(threads)
+    return Network(
+        lambda streams: _compile(graph, weights, shapes, settings(threads, streams), cache_key)
+    )
+
+
+def _compile(
+    graph: Path,
+    weights: Callable[[], Weights],
+    shapes: Mapping[str, tuple[int, ...]],
+    config: dict[str, Any],
+    cache_key: str | None,
+) -> Any:
+    core = _core()
     blob = None
     if cache_key is not None:
         cpu = [
@@ -103,7 +152,7 @@ def compile_graph(
         blob = cache_folder() / "compiled" / f"{name}.blob"
         if kept := recall(blob):
             with contextlib.suppress(RuntimeError):
-                return Network(core.import_model(io.BytesIO(kept), "CPU", config))
+                return core.import_model(io.BytesIO(kept), "CPU", config)
     try:
         model = core.read_model(graph)
         _bind(model, weights(), set(shapes))
@@ -114,7 +163,7 @@ def compile_graph(
         raise ModelError(f"{graph}: cannot be run ({cause}); copy the model again.") from error
     if blob is not None:
         keep(blob, compiled.export_model().getbuffer())
-    return Network(compiled)
+    return compiled
 
 
 def _bind(model: Any, weights: Weights, inputs: set[str]) -> None:
@@ -125,6 +174,8 @@ def _bind(model: Any, weights: Weights, inputs: set[str]) -> None:
         layer = name.removesuffix(".weight")
         if name.endswith(".weight") and f"{layer}.ranges" in weights:
             values |= _make_int8(layer, parameter, weights)
+    for block in (name.removesuffix(".reaches") for name in weights if name.endswith(".reaches")):
+        _make_attention_int8(block, parameters, weights)
     for name, parameter in parameters.items():
         if name not in inputs:
             value = values[name] if name in values else op.constant(weights[name])
@@ -137,8 +188,7 @@ def _bind(model: Any, weights: Weights, inputs: set[str]) -> None:
 def _make_int8(layer: str, parameter: Any, weights: Weights) -> dict[str, Any]:
     """Quantise the input of the convolution that uses `parameter`; return its weight and bias."""
     op = openvino().opset13
-    ranges = weights[f"{layer}.ranges"]
-    int8 = quantise_layer(weights[f"{layer}.weight"], weights[f"{layer}.bias"], ranges)
+    ranges, int8 = weights[f"{layer}.ranges"], _quantised(layer, weights)
     top = np.float32(INPUT_LEVELS - 1)
     for user in parameter.output(0).get_target_inputs():
         node = user.get_node()
@@ -155,3 +205,20 @@ def _make_int8(layer: str, parameter: Any, weights: Weights) -> dict[str, Any]:
         f"{layer}.weight": op.multiply(op.convert(op.constant(int8.weight), np.float32), scale),
         f"{layer}.bias": op.constant(int8.bias),
     }
+
+
+def _make_attention_int8(block: str, parameters: Mapping[str, Any], weights: Weights) -> None:
+    """Replace what lies between two layers that are int8 already."""
+    op = openvino().opset13
+    qkv, proj = (
+        next(iter(parameters[f"{block}.{layer}.weight"].output(0).get_target_inputs())).get_node()
+        for layer in ("qkv", "proj")
+    )
+    reaches = Reaches(*weights[f"{block}.reaches"])
+    layer, ranges = _quantised(f"{block}.qkv", weights), weights[f"{block}.proj.ranges"]
+    levels = int8_attention(op, qkv.input_value(0), layer, reaches, ranges)
+    proj.input_value(0).get_node().input(0).replace_source_output(levels.output(0))
+
+
+def _quantised(layer: str, weights: Weights) -> Int8Layer:
+    return quantise_layer(*(weights[f"{layer}.{part}"] for part in ("weight", "bias", "ranges")))

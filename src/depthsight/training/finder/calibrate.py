@@ -42,12 +42,12 @@ def extremes(maps: Tensor) -> Tensor:
     return torch.stack([maps.amin((2, 3)), maps.amax((2, 3)), maps.mean((2, 3))], 1)
 
 
-def input_ranges(seen: list[Tensor]) -> Tensor:
+def input_ranges(seen: list[Tensor], reached: float = _REACHED) -> Tensor:
     """Each channel's low, step and mean, from `extremes`.
 
     After a ReLU the low is 0, as it has to be for a padded layer: its padding is level 0.
     """
     lows, highs, means = torch.cat(seen).unbind(1)
-    low, high = lows.quantile(1 - _REACHED, 0).clamp(max=0), highs.quantile(_REACHED, 0)
+    low, high = lows.quantile(1 - reached, 0).clamp(max=0), highs.quantile(reached, 0)
     step = ((high - low) / (INPUT_LEVELS - 1)).clamp(min=_LEAST_STEP)
     return torch.stack([low, step, means.mean(0)])

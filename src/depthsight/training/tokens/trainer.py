@@ -54,7 +54,7 @@ def train_tokens(
     names, held_out = hold_out(dataset.train, recipe.validation)
     read = _reader(dataset)
     teacher = _teacher(recipe.teacher, dataset, device, backbone) if recipe.teacher else None
-    batches, pixels = _batches(dataset, read, names, recipe, teacher)
+    batches, pixels = token_batches(dataset, read, names, recipe, teacher)
 
     torch.manual_seed(recipe.schedule.seed)
     adapters = {"rank": recipe.rank, "first_adapted": recipe.first_adapted, "skip": recipe.skip}
@@ -121,7 +121,7 @@ def _teacher(model: str, dataset: Dataset, device: str, backbone: Path | None) -
     return net.to(place, torch.bfloat16 if place.type == "cuda" else torch.float32)
 
 
-def _batches(
+def token_batches(
     dataset: Dataset,
     read: Callable[[str], Sample],
     names: Sequence[str],

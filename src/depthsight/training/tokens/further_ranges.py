@@ -1,0 +1,100 @@
+"""Chooses the ranges that put a shipped model's attention, probe and head in int8.
+
+python -m depthsight.training.tokens.further_ranges NYUV2 MODEL
+"""
+
+import sys
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import partial
+
+import torch
+from safetensors.torch import save
+from torch import Tensor, nn
+
+from depthsight.datasets.open import open_dataset
+from depthsight.model.card import Card
+from depthsight.model.folder import find_model
+from depthsight.model.openvino.attention import HEAD_WIDTH
+from depthsight.model.torch.token_net import TokenNet
+from depthsight.model.torch.vit import Attention
+from depthsight.model.weights import ModelWeights, further_ranges_file
+from depthsight.training.finder.calibrate import extremes, input_ranges
+from depthsight.training.loop import Batch
+from depthsight.training.tokens.recipes import RECIPES
+from depthsight.training.tokens.trainer import token_batches
+
+_BATCHES, _PICTURES = 12, 8
+_MARGIN = 1.15  # cutting off an attention's peak costs far more than coarser steps do
+# The others read the cues or a sum, or write the scores, and cost little.
+_HEAD_LAYERS = (
+    *("project", "cues2.0", "cues1.0", "sharpen2.correct", "sharpen4.correct"),
+    *("mix.0.1", "mix.0.3", "mix.1.1", "mix.1.3"),
+)
+
+
+@torch.no_grad()
+def further_ranges(net: TokenNet, batches: Iterable[Batch]) -> dict[str, dict[str, Tensor]]:
+    """For "encoder" and "head", the tensors that `ModelWeights` lays beside their own."""
+    maps: dict[str, list[Tensor]] = defaultdict(list)
+    attentions: dict[str, list[Tensor]] = defaultdict(list)
+
+    def note_maps(name: str, _: nn.Module, arguments: tuple[Tensor]) -> None:
+        maps[name].append(extremes(arguments[0]))
+
+    def note_attention(name: str, _: nn.Module, __: object, qkv: Tensor) -> None:
+        attentions[name].append(_attention_extremes(qkv))
+
+    hooks = [
+        net.get_submodule(name).register_forward_pre_hook(partial(note_maps, name))
+        for name in ("encoder.probe.0", *(f"head.{layer}" for layer in _HEAD_LAYERS))
+    ] + [
+        layer.qkv.register_forward_hook(partial(note_attention, name))
+        for name, layer in net.named_modules()
+        if isinstance(layer, Attention)
+    ]
+    for batch in batches:
+        net(batch["picture"], batch["cues"])
+    for hook in hooks:
+        hook.remove()
+    tensors = {f"{name}.ranges": input_ranges(seen, reached=1) for name, seen in maps.items()}
+    tensors |= {f"{name}.reaches": _reaches(seen) for name, seen in attentions.items()}
+    parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
+    for name, values in tensors.items():
+        part, _, rest = name.partition(".")
+        parts[part][rest] = values
+    return parts
+
+
+def _attention_extremes(qkv: Tensor) -> Tensor:
+    """(10, width): least, greatest and mean of queries, keys and values, and the top weight."""
+    rows = qkv.flatten(0, 1).unflatten(1, (3, -1))
+    queries, keys, _ = qkv.unflatten(2, (3, -1, HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
+    weights = (queries @ keys.transpose(2, 3) / HEAD_WIDTH**0.5).softmax(3).amax((0, 2, 3))
+    top = weights.repeat_interleave(HEAD_WIDTH)[None]
+    return torch.cat([rows.amin(0), rows.amax(0), rows.mean(0), top])
+
+
+def _reaches(seen: list[Tensor]) -> Tensor:
+    """The rows of `Reaches`."""
+    lows, highs, means, weights = torch.stack(seen).split(3, 1)
+    low, high = lows.amin(0), highs.amax(0)
+    centre = torch.stack([0 * low[0], (low[1] + high[1]) / 2, means.mean(0)[2]])
+    reach = _MARGIN * torch.maximum(high - centre, centre - low)
+    weight = (_MARGIN * weights.amax(0)[0]).clamp(max=1)
+    return torch.stack([reach[0], reach[1], centre[1], reach[2], centre[2], weight])
+
+
+def main(nyuv2: str, model: str) -> None:
+    """Write the files of a shipped model, from views of the training frames."""
+    dataset, folder = open_dataset(nyuv2), find_model(model)
+    weights = ModelWeights(folder, Card.read(folder))
+    views, _ = token_batches(dataset, dataset.read, dataset.train[::4], RECIPES[model], None)
+    batches = (views(step, slice(_PICTURES)) for step in range(_BATCHES))
+    parts = further_ranges(TokenNet.load(weights), batches)
+    for part, name in ("encoder", weights.encoder_identity()), ("head", weights.head_identity()):
+        further_ranges_file(name).write_bytes(save(parts[part]))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
