@@ -14,12 +14,11 @@ from depthsight.frame import Array, Size
 from depthsight.geometry.floor import Mount
 from depthsight.model.engine import Engine
 from depthsight.progress import track
-from depthsight.threads import threaded
+from depthsight.threads import core_each
 
 T = TypeVar("T")
 
 _UNIT_FRAMES = 7
-_MOST_READERS = 4  # more gain little under Python's lock
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +30,10 @@ class Summary:
     checksum: int
 
 
-def read_all(read: Callable[[str], T], names: Sequence[str], description: str) -> Iterator[T]:
-    """Yield `read(name)` in order, while other threads read the next few.
+def read_all(
+    read: Callable[[str], T], names: Sequence[str], description: str, cores: int | None = None
+) -> Iterator[T]:
+    """Yield `read(name)` in order, while each of the `cores` reads one of the next.
 
     After a fault nothing more is yielded: the rest are only read, and one error names all faults.
     """
@@ -44,8 +45,8 @@ def read_all(read: Callable[[str], T], names: Sequence[str], description: str) -
             return error
 
     faults: dict[str, None] = {}
-    threads = max(1, min(_MOST_READERS, cv2.getNumThreads()))  # `--threads` sets OpenCV's
-    for result in track(threaded(attempt, names, threads), description, len(names)):
+    cores = cores or max(1, cv2.getNumThreads())  # `--threads` sets OpenCV's
+    for result in track(core_each(attempt, names, cores), description, len(names)):
         if isinstance(result, InputError):
             faults.update(dict.fromkeys(str(result).splitlines()))
         elif not faults:

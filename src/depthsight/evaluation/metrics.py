@@ -2,10 +2,13 @@
 
 import math
 
+import cv2
 import numpy as np
 
 from depthsight.errors import InputError
 from depthsight.frame import Array
+
+_EXACT_COUNT = 2**24  # in float32
 
 
 class Confusion:
@@ -36,8 +39,12 @@ class Confusion:
                     f"The {name} holds ids {labels.min()} to {labels.max()}; "
                     f"give ids from {lowest} to {side - 1}."
                 )
-        pairs = truth.astype(np.intp) * side + predicted
-        self.matrix += np.bincount(pairs.ravel(), minlength=side**2).reshape(side, side)[1:, 1:]
+        narrow = np.min_scalar_type(side - 1)
+        rows = [labels.astype(narrow).reshape(1, -1) for labels in (truth, predicted)]
+        for start in range(0, truth.size, _EXACT_COUNT):
+            parts = [row[:, start : start + _EXACT_COUNT] for row in rows]
+            counts = cv2.calcHist(parts, [0, 1], None, [side, side], [0, side, 0, side])
+            self.matrix += counts[1:, 1:].astype(np.int64)
 
     @property
     def pixels(self) -> Array:

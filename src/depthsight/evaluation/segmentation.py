@@ -1,5 +1,6 @@
 """Scores a model on labelled frames: each class set that both have, the floor, and objects."""
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -19,7 +20,7 @@ from depthsight.evaluation.objects import (
     region_classes,
     scored_objects,
 )
-from depthsight.frame import Array
+from depthsight.frame import Array, Frame
 from depthsight.geometry.floor import Mount
 from depthsight.model.card import ClassSet
 from depthsight.model.model import Model
@@ -133,22 +134,25 @@ class Evaluation:
         self.clean: Evaluation | None = None
         self._is_floor = np.array([plain_name(name) == "floor" for name in dataset.classes.names])
 
-    def add(self, sample: Sample, marked: Array | None = None) -> Scene:
-        """Score a frame with one run of the network; return its scene in the first class set.
+    def see(self, frame: Frame) -> list[Scene]:
+        """From one run of the network, its scene in each class set; at least one. Thread-safe."""
+        (prediction,) = self.model.engine.predict([frame], Mount())
+        sets = [scores.classes for scores in self.sets] or [self.model.classes]
+        scenes = [self.model.scene(frame, prediction, classes) for classes in sets]
+        if self.objects is not None:
+            _ = scenes[0].instances  # found on this thread
+        return scenes
 
-        `marked` is as for `ObjectScores.add`.
-        """
-        (prediction,) = self.model.engine.predict([sample.frame], Mount())
-        scenes = [self.model.scene(sample.frame, prediction, s.classes) for s in self.sets]
-        for scores, scene in zip(self.sets, scenes, strict=True):
+    def add(self, sample: Sample, scenes: Sequence[Scene], marked: Array | None = None) -> None:
+        """Score what `see` made of the sample. `marked` is as for `ObjectScores.add`."""
+        for scores, scene in zip(self.sets, scenes, strict=False):
             scores.add(sample.labels, scene.labels)
-        scene = scenes[0] if scenes else self.model.scene(sample.frame, prediction)
+        scene = scenes[0]
         self.floor.add(scene, self._is_floor.take(sample.labels))
         if self.objects is not None and marked is not None:
             self.objects.add(scene, sample.labels, marked)
         self.frames += 1
         self.pixels += sample.labels.size
-        return scene
 
 
 def evaluate(
@@ -176,22 +180,36 @@ def evaluate(
         result.clean = Evaluation(model, dataset)
     check_unit(dataset, names, model.engine)
 
-    def changed_and_clean(sample: Sample) -> tuple[Sample, Sample]:
-        return apply_condition(degrade, sample) if degrade else (sample, sample)
+    runs = [result] if result.clean is None else [result, result.clean]
 
-    def read(name: str) -> tuple[tuple[Sample, Sample], list[Array | None]]:
+    def changed_and_clean(sample: Sample) -> Sequence[Sample]:
+        return apply_condition(degrade, sample) if degrade else [sample]
+
+    def read(name: str) -> list[tuple[Sample, Array | None]]:
         sample = dataset.read(name)
         if not dataset.has_instances:
-            return changed_and_clean(sample), [None, None]
+            return [(part, None) for part in changed_and_clean(sample)]
         marked = Sample(sample.frame, dataset.read_instances(name, sample.frame.size) + 1)
-        return changed_and_clean(sample), [part.labels for part in changed_and_clean(marked)]
+        pairs = zip(changed_and_clean(sample), changed_and_clean(marked), strict=True)
+        return [(part, marks.labels) for part, marks in pairs]
 
-    for (sample, clean), (marked, clean_marked) in read_all(read, names, "Scoring"):
-        scene = result.add(sample, marked)
-        if result.clean is not None:
-            result.clean.add(clean, clean_marked)
+    def see(name: str) -> list[tuple[Sample, list[Scene], Array | None]]:
+        try:
+            parts = read(name)
+        except InputError:
+            is_faulty.set()
+            raise
+        if is_faulty.is_set():  # the rest are read only to name their faults too
+            return []
+        return [(sample, result.see(sample.frame), marked) for sample, marked in parts]
+
+    is_faulty = threading.Event()
+    for seen in filter(None, read_all(see, names, "Scoring", model.threads)):
+        for run, arguments in zip(runs, seen, strict=True):
+            run.add(*arguments)
         if on_scene is not None and result.sets:
-            on_scene(scene, result.sets[0].from_data.take(sample.labels))
+            sample, scenes, _ = seen[0]
+            on_scene(scenes[0], result.sets[0].from_data.take(sample.labels))
     return result
 
 

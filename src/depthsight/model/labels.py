@@ -18,8 +18,8 @@ def group_scores(scores: Array, classes: ClassSet) -> Array:
     if classes.from_model == tuple(range(len(classes) + 1)):
         return scores
     members = np.equal.outer(classes.from_model[1:], np.arange(1, len(classes) + 1))
-    odds = softmax(scores).reshape(-1, scores.shape[2])
-    return np.log(odds @ members.astype(np.float32) + 1e-30).reshape(*scores.shape[:2], -1)
+    # Row by row, products are too small for BLAS to wake its threads, which would spin on.
+    return np.asarray(np.log(softmax(scores) @ members.astype(np.float32) + 1e-30))
 
 
 def decide(scores: Array, size: Size) -> Array:

@@ -54,7 +54,7 @@ def load(
         weights = ModelWeights(folder, card, backbone)
         engine = _token_engine(weights, device, threads, precision)
         encoder = weights.encoder_identity()
-    return Model(card, engine, class_set, Finder(encoder, threads, int8=precision is None))
+    return Model(card, engine, class_set, Finder(encoder, threads, int8=precision is None), threads)
 
 
 def _token_engine(

@@ -2,8 +2,10 @@
 
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from copy import deepcopy
-from itertools import groupby
+from itertools import chain, groupby
+from operator import attrgetter
 
 from depthsight.errors import InputError
 from depthsight.frame import Array, Frame
@@ -13,7 +15,7 @@ from depthsight.model.card import Card, ClassSet
 from depthsight.model.engine import Engine, Prediction
 from depthsight.objects.finder import Finder
 from depthsight.scene import ObjectFinder, Scene
-from depthsight.threads import batches, each
+from depthsight.threads import batches, core_each, each
 
 
 class MountWarning(UserWarning):
@@ -24,10 +26,15 @@ class Model:
     """An engine with a chosen set of classes. Get one from `load`."""
 
     def __init__(
-        self, card: Card, engine: Engine, classes: ClassSet, finder: ObjectFinder | None = None
+        self,
+        card: Card,
+        engine: Engine,
+        classes: ClassSet,
+        finder: ObjectFinder | None = None,
+        threads: int | None = None,
     ) -> None:
         self.card, self.engine, self.classes = card, engine, classes
-        self.finder = finder or Finder()
+        self.finder, self.threads = finder or Finder(), threads
 
     @property
     def class_names(self) -> tuple[str, ...]:
@@ -47,7 +54,9 @@ class Model:
         A scene computes much only when it is read, so it keeps a copy of the frame. A caller that
         never writes to the frame's arrays again can save that with `copy=False`.
         """
-        return next(self.segment_many([frame], camera_height=camera_height, up=up, copy=copy))
+        _size(frame)
+        mount = Mount.checked(camera_height, up)
+        return _warned(self._scenes([deepcopy(frame) if copy else frame], mount)[0])
 
     def segment_many(
         self,
@@ -57,14 +66,30 @@ class Model:
         up: Sequence[float] | Array | None = None,
         copy: bool = True,
     ) -> Iterator[Scene]:
-        """Label frames in order. On CUDA they go in batches, so it reads some frames ahead."""
-        mount = Mount.checked(camera_height, up)
-        for _, alike in groupby(frames, _size):
-            for batch in batches(map(deepcopy, alike) if copy else alike, self.engine.batch):
-                for scene in each(self.scene, batch, self.engine.predict(batch, mount)):
-                    if scene.floor.contradiction is not None:
-                        warnings.warn(describe_contradiction(scene.floor), MountWarning, 2)
-                    yield scene
+        """Label frames in order, as `segment` does, and several at once: it reads a few ahead.
+
+        Once a scene's objects have been read, those of the next scenes are found ahead too.
+        """
+        mount, wants_objects = Mount.checked(camera_height, up), False
+
+        def work(batch: list[Frame]) -> list[Scene]:
+            scenes = self._scenes(batch, mount)
+            if wants_objects:
+                each(attrgetter("objects"), scenes)
+            return scenes
+
+        groups = (
+            batch
+            for _, alike in groupby(frames, _size)
+            for batch in batches(map(deepcopy, alike) if copy else alike, self.engine.batch)
+        )
+        with closing(core_each(work, groups, self.threads)) as results:
+            for scene in chain.from_iterable(results):
+                yield _warned(scene)
+                wants_objects = "objects" in vars(scene)
+
+    def _scenes(self, frames: list[Frame], mount: Mount) -> list[Scene]:
+        return each(self.scene, frames, self.engine.predict(frames, mount))
 
     def scene(self, frame: Frame, prediction: Prediction, classes: ClassSet | None = None) -> Scene:
         """The scene of a prediction, in this model's classes or in another of its card's sets."""
@@ -80,6 +105,12 @@ class Model:
             prediction.features,
             prediction.windows,
         )
+
+
+def _warned(scene: Scene) -> Scene:
+    if scene.floor.contradiction is not None:
+        warnings.warn(describe_contradiction(scene.floor), MountWarning, 3)
+    return scene
 
 
 def describe_contradiction(floor: Floor) -> str:

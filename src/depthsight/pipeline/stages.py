@@ -1,6 +1,7 @@
 """The work on a frame: read, segment, encode. Local, live and cluster runs all call these."""
 
 import os
+import threading
 import warnings
 import zlib
 from collections.abc import Callable, Generator, Iterable, Sequence
@@ -22,7 +23,7 @@ from depthsight.pipeline.job import Job
 from depthsight.pipeline.outputs import encode_outputs
 from depthsight.pipeline.settings import Settings
 from depthsight.scene import Change, Scene
-from depthsight.threads import batches, threaded
+from depthsight.threads import batches, core_each, threaded
 
 if TYPE_CHECKING:
     from depthsight.mapping.tracking.tracker import Tracker
@@ -56,17 +57,23 @@ class Stages:
         self._sequence: object = None
         self._tracker: Tracker | None = None
         self._votes: NameVotes | None = None
-        if model is not None:
-            self.model = model
+        self._model, self._loading = model, threading.Lock()
 
-    @cached_property
+    @property
     def model(self) -> Model:
         s = self.settings
-        if s.threads is not None:
-            cv2.setNumThreads(s.threads)
-        return load(
-            s.model, classes=s.classes, device=s.device, threads=s.threads, backbone=s.backbone
-        )
+        with self._loading:
+            if self._model is None:
+                if s.threads is not None:
+                    cv2.setNumThreads(s.threads)
+                self._model = load(
+                    s.model,
+                    classes=s.classes,
+                    device=s.device,
+                    threads=s.threads,
+                    backbone=s.backbone,
+                )
+            return self._model
 
     @property
     def batch(self) -> int:
@@ -112,7 +119,7 @@ class Stages:
         return job
 
     def segment(self, jobs: Sequence[Job]) -> Sequence[Job]:
-        """Run the networks on a batch, from one thread at a time."""
+        """Run the networks on a batch. To track or to name, from one thread at a time."""
         todo = [(job, job.frame) for job in jobs if job.open and job.frame is not None]
         if not todo:
             return jobs
@@ -179,7 +186,15 @@ class Stages:
         return self.encode(self.segment([self.read(job)])[0])
 
     def overlapped(self, jobs: Iterable[Job]) -> Generator[Job]:
-        """Read the next frames and encode the last ones on other threads while the network runs."""
+        """`finish` for many jobs, with every core at work.
+
+        Where frames have to pass the networks in turn, other threads read the next ones and encode
+        the last.
+        """
+        s = self.settings
+        if s.device == "cpu" and not (s.track or s.gives_names):
+            yield from core_each(self.finish, jobs, s.threads)
+            return
         cores = min(self.settings.threads or os.cpu_count() or 1, _MOST_THREADS)
         threads = max(2, cores // 4 if self.batch == 1 else cores // 2)
         ahead = max(self.batch, threads + 1)
