@@ -24,14 +24,14 @@ def whole(model, frame):
 def stages(engine, frame):
     picture = engine.picture(frame)
     tokens, probe = engine.encode(picture[None])
-    cues, _ = observe(frame, picture, probe[0], Mount())
-    scores = engine.decode(tokens, cues[None])[0]
+    cues = engine.cues([observe(frame, picture, probe[0], Mount())])
+    scores = engine.decode(tokens, cues)[0]
     return {
         "check the arrays": lambda: ds.Frame(frame.rgb, frame.depth, frame.camera),
         "resize colour": lambda: engine.picture(frame),
         "backbone and probe": lambda: engine.encode(picture[None]),
-        "normals, floor, cues": lambda: observe(frame, picture, probe[0], Mount()),
-        "head": lambda: engine.decode(tokens, cues[None]),
+        "normals, floor, cues": lambda: engine.cues([observe(frame, picture, probe[0], Mount())]),
+        "head": lambda: engine.decode(tokens, cues),
         "labels at full size": lambda: labels.decide(scores, frame.size),
     }
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 import cv2
 import numpy as np
@@ -104,6 +104,8 @@ class Change:
 class Features:
     """What a token model's head read, kept for the networks that run later.
 
+    On CUDA the two are tensors, which stay on the device until the scene is pickled or copied.
+
     Attributes:
         tokens: (rows, columns, width), the encoder's.
         cues: (len(CUES), 8 * rows, 8 * columns) float32, as `model.inputs.cues` gives them.
@@ -113,6 +115,11 @@ class Features:
     tokens: Array
     cues: Array
     quarter_turns: int = 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        parts: tuple[Any, ...] = self.tokens, self.cues
+        arrays = [x if isinstance(x, np.ndarray) else x.cpu().numpy() for x in parts]
+        return Features, (*arrays, self.quarter_turns)
 
 
 class ObjectFinder(Protocol):

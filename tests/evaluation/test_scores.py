@@ -88,7 +88,7 @@ def test_a_condition_keeps_the_geometry_true_and_is_seeded(room, name, roll):
 class Scripted:
     """Right on floor and crate, calls the wall a ceiling, and has a floor of its own a frame."""
 
-    names = ("void", "Crate", "ceiling", "floor", "wall")
+    batch, names = 1, ("void", "Crate", "ceiling", "floor", "wall")
 
     def __init__(self, rooms):
         self.rooms = rooms

@@ -17,8 +17,9 @@ from depthsight.evaluation.metrics import Confusion
 from depthsight.geometry.points import resize_nearest
 from depthsight.model.backbone import SMALL
 from depthsight.model.card import Card
-from depthsight.model.folder import SHIPPED
+from depthsight.model.folder import SHIPPED, find_model
 from depthsight.model.torch.engine import load_engine
+from depthsight.pipeline.settings import Settings
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +61,42 @@ def test_the_same_frame_gets_the_same_labels_in_any_thread(fast, frame, samples)
         scenes = list(pool.map(fast.segment, [frame, samples[0].frame] * 3))
     scenes.append(ds.load("fast", threads=1).segment(frame))
     assert all((scene.labels == expected).all() for scene in scenes[::2])
+
+
+def test_results_do_not_depend_on_how_the_frames_were_shared_out(fast, samples):
+    frames = [sample.frame for sample in samples[:8]]
+    for frame, scene in zip(frames, fast.segment_many(frames), strict=True):
+        alone = fast.segment(frame)
+        assert np.array_equal(scene.labels, alone.labels)
+        assert np.array_equal(scene.instances, alone.instances)
+        assert scene.floor.camera_height == alone.floor.camera_height
+
+
+def test_objects_are_found_ahead_only_for_a_caller_that_reads_them(fast, frame):
+    assert not any("objects" in vars(scene) for scene in fast.segment_many([frame] * 4))
+    ahead = [("objects" in vars(x), len(x.objects)) for x in fast.segment_many([frame] * 12)]
+    assert [ahead[0][0], ahead[-1][0]] == [False, True]
+
+
+def test_two_threads_may_make_a_process_s_first_call_together():
+    script = (
+        "import numpy as np, depthsight as ds;"
+        "print(len([*ds.load().segment_many([ds.Frame(np.zeros((48, 64, 3), 'u1'))] * 4)]))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], timeout=120).split() == [b"4"]
+
+
+def test_balanced_is_best_with_fewer_tokens(tmp_path, monkeypatch):
+    balanced, best = ds.load("balanced"), ds.load("best", tokens=192)
+    assert (balanced.card.name, balanced.card.preprocessing) == (
+        "balanced",
+        best.card.preprocessing,
+    )
+    assert balanced.engine.weights.identity() == best.engine.weights.identity()
+    assert Settings("balanced").identity() != Settings("best").identity()
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(fast_folder := find_model("fast"), "balanced")
+    assert ds.load("./balanced").card == Card.read(fast_folder)
 
 
 def test_a_scene_has_its_own_frame_unless_the_caller_gives_it_away(fast, frame):
@@ -133,7 +170,7 @@ def test_a_mount_gives_heights_over_a_table(fast):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"model": "quick"}, "one of: best, fast"),
+        ({"model": "quick"}, "one of: balanced, best, fast"),
         ({"classes": 5}, "40 or 13 or 4"),
         ({"device": "tpu"}, "cuda"),
         ({"device": "cuda:99"}, "finds no device"),

@@ -204,7 +204,7 @@ def evaluate(
         return [(sample, result.see(sample.frame), marked) for sample, marked in parts]
 
     is_faulty = threading.Event()
-    for seen in filter(None, read_all(see, names, "Scoring", model.threads)):
+    for seen in filter(None, read_all(see, names, "Scoring", model.cores)):
         for run, arguments in zip(runs, seen, strict=True):
             run.add(*arguments)
         if on_scene is not None and result.sets:

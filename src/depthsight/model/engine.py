@@ -1,6 +1,6 @@
 """What every kind of model is to the rest of the program: frames in, predictions out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -9,7 +9,10 @@ import numpy as np
 from depthsight.frame import Array, Frame, Size
 from depthsight.geometry.floor import Floor, Mount
 from depthsight.geometry.turns import turn_image, turn_size, turn_vector
+from depthsight.model.card import ClassSet
 from depthsight.scene import Features
+
+Decider = Callable[[ClassSet, Size], Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,12 +25,14 @@ class Prediction:
         floor: the floor that the engine found or was given.
         features: what a token model's head read.
         windows: (N, 3) centre x, centre y and side, from a covering-window model.
+        decider: gives `labels.decide` of the grouped scores, from their copy on a device.
     """
 
     scores: Array
     floor: Floor
     features: Features | None = None
     windows: Array | None = None
+    decider: Decider | None = None
 
     def turned_back(self, turns: int, size: Size) -> "Prediction":
         """From a picture of `size`, which `turns` quarter turns made of a frame, to that frame."""

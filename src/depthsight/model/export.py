@@ -17,8 +17,8 @@ from depthsight.files import PARTIAL, write_together
 from depthsight.frame import MAX_PIXELS, Array, Size
 from depthsight.model import finder, inputs
 from depthsight.model.backbone import PATCH
-from depthsight.model.card import CARD, Card
-from depthsight.model.folder import TENSORS, find_model, read_tensors
+from depthsight.model.card import CARD
+from depthsight.model.folder import TENSORS, open_model, read_tensors
 from depthsight.model.int8 import check_precision, quantise_layer
 from depthsight.model.weights import ENCODER_GRAPH, HEAD_GRAPH, ModelWeights, for_grid
 
@@ -56,8 +56,7 @@ def export_model(
         backbone: a folder that holds the backbone's `model.safetensors`, in place of the hub.
         overwrite: write into a folder that is not empty.
     """
-    folder, out = find_model(model), Path(out)
-    card = Card.read(folder)
+    (folder, card), out = open_model(model), Path(out)
     _check_target(out, overwrite)
     check_precision(precision)
     if min(size) < 1 or size[0] * size[1] > MAX_PIXELS:

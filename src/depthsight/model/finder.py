@@ -55,4 +55,4 @@ def finder_tokens(tokens: Array | None, encoder: str) -> Array:
     """The graph's `tokens`: the encoder's, or a single 0 if the finder cannot read them."""
     if tokens is None or not _reads_tokens(encoder):
         return np.zeros((1, 1, 1, 1), np.float32)
-    return np.ascontiguousarray(tokens[None], np.float32)
+    return tokens[None]

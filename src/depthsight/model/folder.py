@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,10 +13,13 @@ from safetensors.numpy import save_file
 from depthsight.errors import ModelError
 from depthsight.files import whole_file
 from depthsight.frame import Array
-from depthsight.model.card import CARD
+from depthsight.model.card import CARD, Card
+from depthsight.model.preprocessing import NetShape
 
 TENSORS = "tensors.safetensors"
 SHIPPED = Path(__file__).parents[1] / "weights"
+VARIANTS = {"balanced": ("best", 192)}
+"""Names for a shipped model at another number of tokens."""
 
 _GRAPHS = ("encoder.onnx", "head.onnx", "network.onnx", "graph.onnx")
 _STAGED, _INCOMING = ".staged", ".incoming"
@@ -23,14 +27,24 @@ _STAGED, _INCOMING = ".staged", ".incoming"
 
 def find_model(name: str | Path) -> Path:
     """The folder of a shipped model's name, or else the folder that `name` is."""
-    shipped = sorted(card.parent.name for card in SHIPPED.glob(f"*/{CARD}"))
+    shipped = sorted([*VARIANTS, *(card.parent.name for card in SHIPPED.glob(f"*/{CARD}"))])
     if isinstance(name, str) and name in shipped:
-        return SHIPPED / name
+        return SHIPPED / (VARIANTS[name][0] if name in VARIANTS else name)
     if ((folder := current(Path(name))) / CARD).is_file():
         return folder
     raise ModelError(
         f"{name}: no such model. Give a folder that holds {CARD}, or one of: {', '.join(shipped)}."
     )
+
+
+def open_model(name: str | Path) -> tuple[Path, Card]:
+    """The folder that `find_model` gives, and the card of that name."""
+    folder = find_model(name)
+    card = Card.read(folder)
+    if isinstance(name, str) and name in VARIANTS:
+        shape = replace(card.needs(NetShape), tokens=VARIANTS[name][1])
+        card = replace(card, name=name, preprocessing=shape, scores={})
+    return folder, card
 
 
 def current(folder: Path) -> Path:

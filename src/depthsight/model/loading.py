@@ -7,7 +7,7 @@ from depthsight.errors import InputError, needs_extra
 from depthsight.model.card import Card
 from depthsight.model.engine import Engine
 from depthsight.model.finder import NO_ENCODER
-from depthsight.model.folder import find_model
+from depthsight.model.folder import open_model
 from depthsight.model.int8 import check_precision
 from depthsight.model.model import Model
 from depthsight.model.preprocessing import NetShape, WindowSettings
@@ -41,8 +41,7 @@ def load(
     check_precision(precision)
     if threads is not None and threads < 1:
         raise InputError(f"Asked for {threads} threads; give 1 or more.")
-    folder = find_model(model)
-    card = Card.read(folder)
+    folder, card = open_model(model)
     class_set = card.class_set(classes)
     if tokens is not None:
         if not isinstance(card.preprocessing, NetShape) or not 16 <= tokens <= 4096:

@@ -34,12 +34,17 @@ class Model:
         threads: int | None = None,
     ) -> None:
         self.card, self.engine, self.classes = card, engine, classes
-        self.finder, self.threads = finder or Finder(), threads
+        self.finder, self._threads = finder or Finder(), threads
 
     @property
     def class_names(self) -> tuple[str, ...]:
         """`class_names[id]` names a class; entry 0 is "void"."""
         return self.classes.names
+
+    @property
+    def cores(self) -> int | None:
+        """For `core_each`. An engine that takes batches is given one at a time."""
+        return self._threads if self.engine.batch == 1 else 1
 
     def segment(
         self,
@@ -83,7 +88,7 @@ class Model:
             for _, alike in groupby(frames, _size)
             for batch in batches(map(deepcopy, alike) if copy else alike, self.engine.batch)
         )
-        with closing(core_each(work, groups, self.threads)) as results:
+        with closing(core_each(work, groups, self.cores)) as results:
             for scene in chain.from_iterable(results):
                 yield _warned(scene)
                 wants_objects = "objects" in vars(scene)
@@ -95,9 +100,10 @@ class Model:
         """The scene of a prediction, in this model's classes or in another of its card's sets."""
         classes = classes or self.classes
         scores = labels.group_scores(prediction.scores, classes)
+        decider = prediction.decider if labels.enlarges(scores, frame.size) else None
         return Scene(
             frame,
-            labels.decide(scores, frame.size),
+            decider(classes, frame.size) if decider else labels.decide(scores, frame.size),
             classes.names,
             prediction.floor,
             scores,

@@ -13,7 +13,8 @@ from depthsight.geometry.points import Surface
 from depthsight.geometry.turns import turn_frame
 from depthsight.model import inputs
 from depthsight.model.backbone import PATCH
-from depthsight.model.engine import Prediction
+from depthsight.model.engine import Decider, Prediction
+from depthsight.model.inputs import Sight
 from depthsight.model.probe import FLOOR_LOGIT, LOG_METRES
 from depthsight.model.turning import TurnSearch
 from depthsight.model.units import check_units
@@ -39,12 +40,20 @@ class TokenEngine(ABC, Generic[Tokens]):
         """
 
     @abstractmethod
-    def decode(self, tokens: Tokens, cues: Array) -> Array:
+    def cues(self, sights: Sequence[Sight]) -> Tokens:
+        """(N, len(CUES), 8 * rows, 8 * columns), each as `inputs.cues` gives them."""
+
+    @abstractmethod
+    def decode(self, tokens: Tokens, cues: Tokens) -> Tokens:
         """(N, 4 * rows, 4 * columns, classes) scores."""
 
     @abstractmethod
-    def as_array(self, tokens: Tokens) -> Array:
-        """The tokens in main memory."""
+    def as_array(self, values: Tokens) -> Array:
+        """The same in main memory."""
+
+    def decider(self, scores: Tokens) -> Decider | None:
+        """What decides the labels of one frame's scores where they are, if not the CPU."""
+        return None
 
     def picture(self, frame: Frame) -> Array:
         """The backbone's input for a frame."""
@@ -89,16 +98,22 @@ class TokenEngine(ABC, Generic[Tokens]):
         if len(rows) < len(frames):
             tokens = cast(Any, tokens)[rows]
 
-        def observe_row(i: int) -> tuple[Array, Floor]:
+        def observe_row(i: int) -> tuple[Sight, Floor]:
             own = mount.turned(turns).holding(turned[i])
-            cues, floor = observe(turned[i], pictures[i], probes[i], own, surfaces[i])
+            sight = observe(turned[i], pictures[i], probes[i], own, surfaces[i])
+            floor = sight.floor if sight.surface and turned[i].camera else own.unseen()
             unaided = floor.seen and own.camera_height is None and own.up is None
             disputed = unaided and floor.up is not None and searches[i].disputes(floor.up)
-            return cues, own.unseen() if disputed else floor
+            return sight, own.unseen() if disputed else floor
 
-        cues, floors = zip(*each(observe_row, rows), strict=True)
-        scores = self.decode(tokens, np.stack(cues) if len(cues) > 1 else cues[0][None])
-        predictions = map(Prediction, scores, floors, map(Features, self.as_array(tokens), cues))
+        sights, floors = zip(*each(observe_row, rows), strict=True)
+        cues = self.cues(sights)
+        scores = self.decode(tokens, cues)
+        columns = cast(Any, (self.as_array(scores), floors, tokens, cues, scores))
+        predictions = (
+            Prediction(array, floor, Features(*features), decider=self.decider(own))
+            for array, floor, *features, own in zip(*columns, strict=True)
+        )
         return {
             i: prediction.turned_back(turns, turned[i].size)
             for i, prediction in zip(rows, predictions, strict=True)
@@ -111,20 +126,20 @@ def observe(
     probe: Array,
     mount: Mount,
     surface: Surface | None = None,
-) -> tuple[Array, Floor]:
-    """The head's cues and the floor, given the encoder's probe for `picture`.
+) -> Sight:
+    """What the head's cues are made of, given the encoder's probe for `picture`.
 
     `surface` is the frame's at the size of the cues, if the caller has it already.
     """
     surface = surface or _surface(frame, picture)
     if surface is None:
-        return inputs.cues(picture, None, Floor(), None), mount.unseen()
+        return Sight(picture, None, Floor(), None)
     size = surface.depth.shape[1], surface.depth.shape[0]
     vote = cv2.resize(0.5 + 0.5 * np.tanh(probe[FLOOR_LOGIT] / 2), size)
     floor, up = find_floor(surface, vote, mount)
     metres = np.exp(probe[LOG_METRES]) * inputs.magnification(surface.camera, size)
     check_units(frame, surface.depth, cv2.resize(metres, size), floor)
-    return inputs.cues(picture, surface, floor, up), floor if frame.camera else mount.unseen()
+    return Sight(picture, surface, floor, up)
 
 
 def _surface(frame: Frame, picture: Array) -> Surface | None:

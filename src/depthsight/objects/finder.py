@@ -1,7 +1,10 @@
 """Finds a scene's objects with the learned finder, and has them measured."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+
+import numpy as np
 
 from depthsight.frame import Array, Camera, Frame
 from depthsight.geometry.floor import Floor
@@ -20,7 +23,7 @@ from depthsight.scene import Scene, SceneObject, id_map, softmax
 
 @dataclass(frozen=True)
 class Finder:
-    """The `ObjectFinder` of every model. It runs on the CPU, and compiles when first used.
+    """The `ObjectFinder` of every model. Its network runs where the scene's features are.
 
     Attributes:
         encoder: the identity of the encoder whose tokens the scenes hold.
@@ -40,7 +43,14 @@ class Finder:
     def propose(self, scene: Scene) -> Proposals:
         """Run the network on the upright picture, and turn its maps back to the frame's."""
         tokens, cues = network_inputs(scene, self.encoder)
-        maps = _network(self, tokens.shape, cues.shape)(tokens, cues)
+        maps: Sequence[Array]
+        if isinstance(tokens, np.ndarray) and isinstance(cues, np.ndarray):
+            given = [np.ascontiguousarray(x, np.float32) for x in (tokens, cues)]
+            maps = _network(self, tokens.shape, cues.shape)(*given)
+        else:
+            from depthsight.model.torch.engine import run_finder
+
+            *maps, cues = run_finder(self.encoder, tokens, cues)
         return Proposals.of(maps, cues, scene.features.quarter_turns if scene.features else 0)
 
 

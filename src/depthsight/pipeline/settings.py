@@ -14,7 +14,7 @@ from depthsight.io.writers.record import stored_scene
 from depthsight.model.backbone import Backbone
 from depthsight.model.cache import digest
 from depthsight.model.card import Card
-from depthsight.model.folder import find_model
+from depthsight.model.folder import VARIANTS, find_model
 
 _MODEL_FILES = (".json", ".safetensors", ".onnx")
 _LONGEST_METRES = 100  # a greater length is meant in other units
@@ -109,8 +109,8 @@ class Settings:
 
     def model_identity(self) -> str:
         """A name for this code and the model's content, the same on every machine."""
-        files = sorted(find_model(self.model).iterdir())
-        return digest(code_identity(), *(file for file in files if file.suffix in _MODEL_FILES))
+        files = sorted(x for x in find_model(self.model).iterdir() if x.suffix in _MODEL_FILES)
+        return digest(code_identity(), VARIANTS.get(self.model), *files)
 
     def identity(self) -> str:
         """A name that changes with anything here that changes a frame's scene."""

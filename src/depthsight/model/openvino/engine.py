@@ -1,12 +1,15 @@
 """The two networks of a token model, on OpenVINO."""
 
 import threading
+from collections.abc import Sequence
 
+import numpy as np
 from safetensors.numpy import load_file
 
 from depthsight.frame import Array, Size
 from depthsight.model.backbone import PATCH
 from depthsight.model.cache import digest
+from depthsight.model.inputs import Sight, cues
 from depthsight.model.openvino.attention import HAS_INT8_SUMS
 from depthsight.model.openvino.runtime import INT8_IS_NATIVE, Network, compile_graph
 from depthsight.model.tokens import TokenEngine
@@ -30,12 +33,15 @@ class OpenVinoEngine(TokenEngine[Array]):
         tokens, probe = self._network(ENCODER_GRAPH, grid, {"picture": pictures})(pictures)
         return tokens, probe
 
+    def cues(self, sights: Sequence[Sight]) -> Array:
+        return np.stack([cues(*sight) for sight in sights])
+
     def decode(self, tokens: Array, cues: Array) -> Array:
         grid = tokens.shape[2], tokens.shape[1]
         return self._network(HEAD_GRAPH, grid, {"tokens": tokens, "cues": cues})(tokens, cues)[0]
 
-    def as_array(self, tokens: Array) -> Array:
-        return tokens
+    def as_array(self, values: Array) -> Array:
+        return values
 
     def _network(self, graph: str, grid: Size, inputs: dict[str, Array]) -> Network:
         def weights() -> dict[str, Array]:

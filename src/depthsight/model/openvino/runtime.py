@@ -23,8 +23,8 @@ from depthsight.frame import Array
 from depthsight.model.backbone import positions
 from depthsight.model.cache import cache_folder, digest, keep, recall
 from depthsight.model.int8 import INPUT_LEVELS, Int8Layer, quantise_layer
-from depthsight.model.weights import for_grid
 from depthsight.model.openvino.attention import Reaches, int8_attention
+from depthsight.model.weights import for_grid
 from depthsight.threads import at_once
 
 Weights = Mapping[str, Array]

@@ -12,9 +12,8 @@ from torch import Tensor, nn
 
 from depthsight.datasets.dataset import Dataset, hold_out
 from depthsight.frame import Array
-from depthsight.model.card import Card
 from depthsight.model.finder import FINDER_GRAPH, NO_ENCODER, OUTPUTS
-from depthsight.model.folder import find_model, write_tensors
+from depthsight.model.folder import open_model, write_tensors
 from depthsight.model.inputs import DEPTH_CUES
 from depthsight.model.loading import load
 from depthsight.model.tokens import TokenEngine
@@ -148,8 +147,7 @@ def _examples(
 
 
 def _identity(model: str) -> str:
-    folder = find_model(model)
-    return ModelWeights(folder, Card.read(folder)).encoder_identity()
+    return ModelWeights(*open_model(model)).encoder_identity()
 
 
 def _tokens(path: Path) -> Tensor:

@@ -18,8 +18,7 @@ from depthsight.files import whole_file
 from depthsight.frame import Array
 from depthsight.geometry import judge
 from depthsight.model import turn_judge
-from depthsight.model.card import Card
-from depthsight.model.folder import find_model
+from depthsight.model.folder import open_model
 from depthsight.model.openvino.engine import OpenVinoEngine
 from depthsight.model.probe import added_units_file
 from depthsight.model.weights import ModelWeights
@@ -34,13 +33,12 @@ def train(
     dataset_path: Path, work: Path, out: Path, threads: int | None, settings: recipe.FloorRecipe
 ) -> None:
     """Write the weights where they lie in the package, under `out`, and print validation scores."""
-    dataset, folder = open_dataset(dataset_path), find_model("fast")
-    weights = ModelWeights(folder, Card.read(folder))
+    dataset, weights = open_dataset(dataset_path), ModelWeights(*open_model("fast"))
     weights.added_units = None
     engine = OpenVinoEngine(weights, threads, int8=True)
     engine.tokens = settings.tokens or engine.tokens
     textures = recipe.draw_textures(dataset, settings)
-    splits = recipe.encode_views(dataset, textures, engine, settings, work / folder.name)
+    splits = recipe.encode_views(dataset, textures, engine, settings, work / "fast")
     seen, held = ([view for path in paths for view in encoded.read(path)] for paths in splits)
 
     units, turn_weights = train_probe(seen, settings.probe_epochs, settings.seed)

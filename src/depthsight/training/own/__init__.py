@@ -18,7 +18,7 @@ from depthsight.frame import Array
 from depthsight.io.read import CameraSpec
 from depthsight.model.cache import digest
 from depthsight.model.card import Card
-from depthsight.model.folder import TENSORS, find_model
+from depthsight.model.folder import TENSORS, VARIANTS, open_model
 from depthsight.model.inputs import choose_grid
 from depthsight.model.loading import load
 from depthsight.model.tokens import TokenEngine
@@ -91,8 +91,7 @@ def train_own(
 
 def starting_weights(start: str | Path, backbone: str | Path | None = None) -> ModelWeights:
     """The weights of a model that has a head to start from."""
-    folder = find_model(start)
-    card = Card.read(folder)
+    folder, card = open_model(start)
     if card.kind != "tokens":
         raise InputError(f"Model {card.name} has no head to start from; start from fast or best.")
     return ModelWeights(folder, card, backbone)
@@ -111,7 +110,8 @@ def teach(
     team = processes(device)
 
     def work_folder(identity: str) -> Path:
-        return out / UNFINISHED / digest(identity, start.identity(), recipe, device)
+        variant = {start.card.name} & VARIANTS.keys()  # it has the weights of another model
+        return out / UNFINISHED / digest(identity, start.identity(), recipe, device, *variant)
 
     frames = select_frames(dataset, is_begun=lambda identity: work_folder(identity).exists())
     work = work_folder(frames.identity)
@@ -150,7 +150,13 @@ def _encode(
     team = processes(device)
     place = str(team.device) if team.device.type == "cuda" else "cpu"
     threads = torch.get_num_threads()
-    model = load(start.folder, device=place, threads=threads, backbone=start.backbone_folder)
+    model = load(
+        start.folder,
+        device=place,
+        threads=threads,
+        backbone=start.backbone_folder,
+        tokens=start.shape.tokens,
+    )
     engine = cast(TokenEngine[Any], model.engine)
     check_unit(dataset, frames.train, engine)
     grid, views = (

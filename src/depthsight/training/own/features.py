@@ -24,6 +24,7 @@ from depthsight.geometry.points import resize_nearest
 from depthsight.geometry.turns import turn_frame, turn_image
 from depthsight.model import inputs
 from depthsight.model.backbone import PATCH
+from depthsight.model.inputs import cues
 from depthsight.model.tokens import TokenEngine, observe
 from depthsight.training.augment import Viewpoint, relight, wear
 from depthsight.training.loop import Batch
@@ -124,7 +125,7 @@ def _encode(
     tokens, probe = engine.encode(picture[None])
     return {
         "tokens": engine.as_array(tokens)[0].astype(np.float16),
-        "cues": observe(frame, picture, probe[0], Mount())[0].astype(np.float16),
+        "cues": cues(*observe(frame, picture, probe[0], Mount())).astype(np.float16),
         "labels": labels,
     }
 

@@ -13,8 +13,7 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from depthsight.datasets.open import open_dataset
-from depthsight.model.card import Card
-from depthsight.model.folder import find_model
+from depthsight.model.folder import open_model
 from depthsight.model.openvino.attention import HEAD_WIDTH
 from depthsight.model.torch.token_net import TokenNet
 from depthsight.model.torch.vit import Attention
@@ -87,8 +86,7 @@ def _reaches(seen: list[Tensor]) -> Tensor:
 
 def main(nyuv2: str, model: str) -> None:
     """Write the files of a shipped model, from views of the training frames."""
-    dataset, folder = open_dataset(nyuv2), find_model(model)
-    weights = ModelWeights(folder, Card.read(folder))
+    dataset, weights = open_dataset(nyuv2), ModelWeights(*open_model(model))
     views, _ = token_batches(dataset, dataset.read, dataset.train[::4], RECIPES[model], None)
     batches = (views(step, slice(_PICTURES)) for step in range(_BATCHES))
     parts = further_ranges(TokenNet.load(weights), batches)

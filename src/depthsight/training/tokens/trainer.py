@@ -15,7 +15,7 @@ from depthsight.evaluation.metrics import Confusion
 from depthsight.frame import Array
 from depthsight.model.cache import digest
 from depthsight.model.card import Card
-from depthsight.model.folder import find_model
+from depthsight.model.folder import open_model
 from depthsight.model.model import Model
 from depthsight.model.torch.engine import TorchEngine
 from depthsight.model.torch.token_net import TokenNet, save_graphs
@@ -108,8 +108,7 @@ def _reader(dataset: Dataset) -> Callable[[str], Sample]:
 
 
 def _teacher(model: str, dataset: Dataset, device: str, backbone: Path | None) -> TokenNet:
-    folder = find_model(model)
-    card = Card.read(folder)
+    folder, card = open_model(model)
     if card.class_names != dataset.classes.names:
         raise InputError(
             f"This recipe learns from the model {model}, whose classes are not the data set's; "
