@@ -48,7 +48,7 @@ def segment(model, monkeypatch, capsys):
         monkeypatch.setattr(sys, "argv", ["", command, "--model", "model", *map(str, arguments)])
         with pytest.raises(SystemExit) as stop:
             main()
-        computed = [line.split(" ", 1)[1] for line in log.read_text().splitlines()]
+        computed = sorted(line.split(" ", 1)[1] for line in log.read_text().splitlines())
         return Outcome(stop.value.code or 0, *capsys.readouterr(), computed)
 
     return run

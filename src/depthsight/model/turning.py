@@ -17,6 +17,7 @@ LOOKS_TURNED = 0.4
 _PER_STEEP = 2.0  # a view that may be from straight above has little to gain, and needs more
 _PLAINLY_UPRIGHT = 0.6  # if no turn makes the picture so, it stays as it came
 _BORNE_OUT = 0.2  # low, since most cameras are upright, and a search has found no better turn
+_MAY_BE_CEILING = 0.25  # the chance of upside down, in which a ceiling has all that a floor has
 
 
 def looks_turned(chances: Array, least: float = LOOKS_TURNED) -> bool:
@@ -30,7 +31,7 @@ def bears_out(chances: Array, up: Array) -> bool:
     Where a turn was missed, a wall or the ceiling can look in every way like a floor.
     """
     suits = right_turns(up)[[0, ANY_TURN]] > 0.01
-    return bool(chances[[0, ANY_TURN]] @ suits > _BORNE_OUT)
+    return bool(chances[[0, ANY_TURN]] @ suits > _BORNE_OUT and chances[2] < _MAY_BE_CEILING)
 
 
 class TurnSearch:
