@@ -70,7 +70,7 @@ def score_sequences(model, options):
 
 def score_shelves(model, options):
     told = {}
-    for seed in range(100, 100 + options.shelves):
+    for seed in range(200, 200 + options.shelves):
         shelf = shop.Shop(seed)
         for name, (takes, expected) in shelf.stories().items():
             changes = [x for scene in tracked(model, shelf.frames(takes)) for x in scene.changes]
@@ -104,7 +104,7 @@ def main():
     parser.add_argument("job", choices=jobs)
     parser.add_argument("folder", type=Path, nargs="?", default=Path("data/sequences"))
     parser.add_argument("--only", nargs="+", choices=sequences.ROOMS)
-    parser.add_argument("--shelves", type=int, default=2)
+    parser.add_argument("--shelves", type=int, default=5)
     parser.add_argument("--repeats", type=int, default=1)
     parser.add_argument("--model", default="fast")
     parser.add_argument("--threads", type=int)

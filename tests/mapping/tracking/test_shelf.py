@@ -71,3 +71,15 @@ def test_pictures_that_are_seconds_apart_settle_sooner():
     takes, expected = STORIES["both taken in turn"]
     takes = [replace(take, frames=3) for take in takes]
     assert SHOP.tells(changes_in(takes, period=2.0), expected)
+
+
+@pytest.mark.parametrize(("upper_colour", "count"), [((0.9, 0.8, 0.1), 1), ((0.1, 0.2, 0.8), 2)])
+def test_bands_that_come_and_go_together_are_one_thing_unless_they_are_alike(upper_colour, count):
+    first = STORIES["put"][0][0]
+    lower = replace(
+        SHOP.product(0, -0.05, -0.13, (0.08, 0.08, 0.07)), look=shop.Look(0, (0.1, 0.2, 0.8))
+    )
+    upper = replace(lower.moved(np.eye(3), (0, 0, 0.07)), look=shop.Look(0, upper_colour))
+    changes = changes_in([first, shop.Take((*first.solids, lower, upper)), shop.Take(first.solids)])
+    assert [change.kind for change in changes] == ["put"] * count + ["taken"] * count
+    assert [x.thing.size[2] for x in changes] == pytest.approx([0.14 / count] * 2 * count, abs=0.02)

@@ -25,6 +25,7 @@ from depthsight.mapping.tracking.stock import (
     FEWEST_PIXELS,
     MOST,
     StockItem,
+    as_wholes,
     claimed_share,
     object_at,
     solid_pieces,
@@ -98,8 +99,8 @@ class Shelf:
         is_open = ~reaching_in & ~difference.nearer
         self._settle(view, is_calm & (is_open | grown(accepted, 2)), difference)
         return (
-            *(Change("taken", replace(item.thing, rests_on=None)) for item in taken),
-            *(Change("put", item.thing) for item in put),
+            *(Change("taken", replace(x, rests_on=None)) for x in as_wholes(taken, view, scene)),
+            *(Change("put", x) for x in as_wholes(put, view, scene)),
         )
 
     def _take(

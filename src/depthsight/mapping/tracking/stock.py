@@ -32,6 +32,7 @@ _MOST_GAIN = 3.0  # in so much more or less light, colours tell nothing
 _OWN_DEPTH = 0.6  # of a thing's thickness; what shows less far behind its front is in its place
 _LEAST_ROOM = 0.03  # metres, the same for a thing whose thickness does not show
 _SAME_PLACE = 0.7
+_AS_WIDE, _FLUSH = 0.7, 0.3  # of the wider of two bands: the other's width, and its way aside
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,12 +142,31 @@ class StockItem:
         mask = mask & thing.mask
         if not mask.any():
             return self.part(flags)
-        if thing.crop is not None and frame.depth is not None:
-            depth, (x0, y0, x1, y1) = frame.depth.copy(), thing.box
-            depth[y0:y1, x0:x1] = thing.crop.depth
-            scene = replace(scene, frame=replace(frame, depth=depth))
-        part = object_at(mask, thing.label, thing.confidence, scene)
+        part = object_at(mask, thing.label, thing.confidence, _as_seen(scene, [thing]))
         return self.part(flags, replace(part, id=thing.id))
+
+    def continues(self, other: "StockItem", view: View) -> bool:
+        """Whether the two are bands of one body: as wide, flush, one on the other, and unalike.
+
+        Things that are stacked so exactly are nearly always of one kind.
+        """
+        ours, theirs = self.thing, other.thing
+        if not (ours.size and theirs.size and ours.up and ours.position and theirs.position):
+            return False
+        narrow, wide = sorted([ours.size[0], theirs.size[0]])
+        aside = np.linalg.norm(np.cross(np.subtract(ours.position, theirs.position), ours.up))
+        aside -= abs(ours.size[1] - theirs.size[1]) / 2  # of a lower band, only the front shows
+        if narrow < _AS_WIDE * wide or aside > _FLUSH * wide or self._is_like(other):
+            return False
+        return bool(grown(self.mask(view), _RING).take(other.pixels).any())
+
+    def joined(self, other: "StockItem", scene: Scene) -> "StockItem":
+        """Both as one thing, which has this one's id and class."""
+        thing, both = self.thing, (self, other)
+        mask, seen = thing.mask | other.thing.mask, _as_seen(scene, [thing, other.thing])
+        whole = object_at(mask.view(np.uint8), thing.label, thing.confidence, seen)
+        columns = zip(*((x.pixels, x.depth, x.colour) for x in both), strict=True)
+        return StockItem(replace(whole, id=thing.id), *map(np.concatenate, columns))
 
     def _gap_behind(self, other: "StockItem") -> float:
         _, own, others = np.intersect1d(self.pixels, other.pixels, True, return_indices=True)
@@ -187,6 +207,30 @@ def object_at(mask: Array, label: int, confidence: float, scene: Scene) -> Scene
     box, own = (x, y, x + width, y + height), mask[y : y + height, x : x + width] > 0
     thing = SceneObject(label, confidence, box, own, scene.labels.shape[:2])
     return measure_objects(scene, [thing], id_map([thing], thing.frame_shape))[0]
+
+
+def _as_seen(scene: Scene, things: Sequence[SceneObject]) -> Scene:
+    """The scene with the depth that these things were seen with."""
+    if scene.frame.depth is None:
+        return scene
+    depth = scene.frame.depth.copy()
+    for thing in things:
+        if thing.crop is not None:
+            x0, y0, x1, y1 = thing.box
+            depth[y0:y1, x0:x1] = thing.crop.depth
+    return replace(scene, frame=replace(scene.frame, depth=depth))
+
+
+def as_wholes(items: Sequence[StockItem], view: View, scene: Scene) -> list[SceneObject]:
+    """The things that came or went together, where the finder may have cut one into bands."""
+    wholes: list[StockItem] = []
+    for item in sorted(items, key=lambda item: -len(item.pixels)):
+        at = next((i for i, whole in enumerate(wholes) if whole.continues(item, view)), None)
+        if at is None:
+            wholes.append(item)
+        else:
+            wholes[at] = wholes[at].joined(item, scene)
+    return [whole.thing for whole in wholes]
 
 
 def solid_pieces(flags: Array) -> list[Array]:
