@@ -12,7 +12,7 @@ from depthsight.mapping.voxels import CERTAIN, cells_of
 from depthsight.objects.class_names import classes_among
 
 _SIDES = np.vstack([np.eye(3), -np.eye(3)]).astype(np.int32)[..., None]
-_NEIGHBOUR = 0.15  # the weight of each one's views; together they weigh less than a voxel's own
+_NEIGHBOUR = 0.4  # the weight of each one's views, against 1 for a voxel's own
 _THING = 0.4  # the weight of the thing's classes, against 1 for the voxel's
 _FLOORING = frozenset({"floor", "ground", "floormat", "mat", "rug", "carpet"})
 _ON_FLOOR = 4  # times the odds of those classes, for a voxel that is measured on the floor

@@ -156,7 +156,10 @@ class StockItem:
         narrow, wide = sorted([ours.size[0], theirs.size[0]])
         aside = np.linalg.norm(np.cross(np.subtract(ours.position, theirs.position), ours.up))
         aside -= abs(ours.size[1] - theirs.size[1]) / 2  # of a lower band, only the front shows
-        if narrow < _AS_WIDE * wide or aside > _FLUSH * wide or self._is_like(other):
+        if narrow < _AS_WIDE * wide or aside > _FLUSH * wide:
+            return False
+        usual = (middle(item.colour)[None] for item in (self, other))  # whatever a lid looks like
+        if self._is_like(other) or look_alike(*usual):
             return False
         return bool(grown(self.mask(view), _RING).take(other.pixels).any())
 
