@@ -270,3 +270,12 @@ def test_the_map_loads_by_nav2s_rules(tmp_path, name):
     assert stated["origin"] == pytest.approx([*grid.origin, 0])
     assert (np.select(states, [100, 0], -1)[::-1] == grid.cells).all()
     assert set(np.unique(grid.cells)) == {-1, 0, 100}
+
+
+def test_a_fine_picture_gives_the_grid_of_a_usual_one():
+    low = Box((-0.5, 2.8), (0.06, 0.06, 0.06))
+    rooms = (render([CRATE, low], 0.8, 20, size=size) for size in ((640, 480), (1920, 1440)))
+    usual, fine = (ds.occupancy_grid(scene_of(room)) for room in rooms)
+    known = (usual.cells != UNKNOWN) | (fine.cells != UNKNOWN)
+    assert np.mean(usual.cells[known] == fine.cells[known]) > 0.98
+    assert OCCUPIED in {fine.at(2.8 + ahead, 0.5) for ahead in (-0.025, 0.025)}

@@ -12,10 +12,10 @@ import cv2
 import numpy as np
 
 from depthsight.errors import InputError
-from depthsight.frame import Array, Frame
+from depthsight.frame import Array, Camera, Frame
 from depthsight.geometry.cells import CellPixels, PixelCells
 from depthsight.geometry.ground import HEIGHT_NOISE, PATCH, PATCHES, follow_floor
-from depthsight.geometry.points import unproject
+from depthsight.geometry.points import height_map, unproject
 from depthsight.geometry.region import Region, RegionSpec, as_regions
 
 if TYPE_CHECKING:
@@ -26,6 +26,8 @@ MAX_SIDE = 4000
 
 _LEAST_AREA = 1e-4  # square metres of surface in a cell that make an obstacle
 _LEAST_PIXELS = 2
+# A picture is thinned down to this focal length, at which those pixels fill that area 3 m away.
+_FINE_ENOUGH, _USUAL_CELL = 440, 0.05
 _FLAT = 0.005  # metres
 _FLOOR_NAMES = ("floor", "ground")
 _DROP_NOISE = 2 * HEIGHT_NOISE  # a floor that is hard to measure mostly reads too far
@@ -92,13 +94,18 @@ def occupancy_grid(
     half = math.ceil(round(reach / resolution, 6))
     cells = np.full((2 * half, 2 * half), UNKNOWN, np.int8)
     origin = (-half * float(resolution),) * 2
-    depth, camera, floor, height = scene.frame.depth, scene.frame.camera, scene.floor, scene.height
-    if depth is None or camera is None or height is None or floor.up is None:
+    depth, camera, floor, labels = scene.frame.depth, scene.frame.camera, scene.floor, scene.labels
+    if depth is None or camera is None or floor.up is None or floor.camera_height is None:
         return OccupancyGrid(cells, float(resolution), origin)
+    step = int(min(camera.fx, camera.fy) * min(resolution / _USUAL_CELL, 1) // _FINE_ENOUGH)
+    if step > 1:
+        depth, labels = (np.ascontiguousarray(x[::step, ::step]) for x in (depth, labels))
+        camera = Camera(*(x / step for x in (camera.fx, camera.fy, camera.cx, camera.cy)))
+    height = height_map(depth, camera, floor.up, floor.camera_height)
     if regions:
         is_own = _in_any(regions, unproject(depth, camera), scene.frame)
         depth, height = np.where(is_own, 0, depth), np.where(is_own, np.nan, height)
-    pose = floor_pose(floor.up, floor.camera_height or 0.0)
+    pose = floor_pose(floor.up, floor.camera_height)
     grid = OccupancyGrid(cells, float(resolution), origin, pose)
     ground = _on_cells(grid, follow_floor(depth, camera, pose, step_height))
     pixel_cells = PixelCells.from_depth(depth, camera, pose, resolution, len(cells))
@@ -129,7 +136,7 @@ def occupancy_grid(
         gaps = in_view.where(is_lower.take(in_view.pixels))
         # A glossy floor shows obstacles upside down, right below themselves.
         is_floor = np.array([name.casefold() in _FLOOR_NAMES for name in scene.class_names])
-        is_mirror = is_floor.take(scene.labels.take(gaps.pixels))
+        is_mirror = is_floor.take(labels.take(gaps.pixels))
         is_mirror &= pixel_cells.at_pixels(_grown(occupied), gaps.pixels)
         gaps = gaps.where(~is_mirror & (is_lower.take(gaps.around()).mean(0) > 0.5))
         from_free = cv2.distanceTransform((~free).view(np.uint8), cv2.DIST_L2, 3).take(gaps.cells)

@@ -75,7 +75,9 @@ class Messages:
     def cloud(self, points: Array, colours: Array) -> Any:
         """`ply.labelled_points` as PCL's PointXYZRGBL, in their classes' `colours`."""
         cloud = np.empty(len(points), _POINT)
-        cloud["xyz"], cloud["label"] = points["xyz"], points["label"]
+        cloud["label"] = points["label"]
+        for axis in range(3):  # several times quicker than three numbers at a time
+            cloud["xyz"][:, axis] = points["xyz"][:, axis]
         cloud["rgb"] = (colours @ [1 << 16, 1 << 8, 1]).astype(np.uint32).take(points["label"])
         return self._cloud(cloud, _FIELDS)
 

@@ -24,7 +24,7 @@ from depthsight.scene import Scene
 _PERIOD_NS = 100_000_000  # between frames that have no clock
 _CAMERA_FRAME = "camera_optical_frame"
 _POSED_FRAME = "depthsight_camera"  # a recording's own camera frame has a parent already
-_ZSTD_LEVEL = 1
+_ZSTD_LEVEL = -1  # as small as 1 makes a cloud, and a tenth quicker
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from depthsight.geometry.points import rays
 _VERTEX = np.dtype([("xyz", "<f4", 3), ("rgb", "u1", 3), ("label", "u1"), ("instance", "<u2")])
 _TYPES = {"<f4": "float", "<f8": "double", "|u1": "uchar", "<u2": "ushort", "<u4": "uint"}
 _PARTS = {"xyz": ("x", "y", "z"), "rgb": ("red", "green", "blue")}
+_BAND_PIXELS = 32_000  # so that their records stay in the cache
 _FLOAT_REACH = 1000  # metres from the origin, up to which float32 keeps a tenth of a millimetre
 
 
@@ -27,16 +28,22 @@ def labelled_points(
         return np.empty(0, _VERTEX)
     step = 1 if most is None else math.ceil(math.sqrt(labels.size / most))
     every = np.s_[::step, ::step]
-    depth = frame.depth[every]
-    points = np.empty(depth.shape, _VERTEX)
-    for axis, ray in enumerate(rays(frame.camera, frame.size)):
-        np.multiply(ray[every], depth, out=points["xyz"][..., axis])
-    points["xyz"][..., 2] = depth
-    for channel in range(3):  # several times quicker than a copy of three bytes at a time
-        points["rgb"][..., channel] = frame.rgb[every][..., channel]
-    points["label"] = labels[every]
-    points["instance"] = 0 if instances is None else instances[every]
-    return points.ravel().take(np.flatnonzero(depth > 0))
+    ids = np.broadcast_to(np.uint16(0), labels.shape) if instances is None else instances
+    maps = [part[every] for part in (frame.depth, frame.rgb, labels, ids)]
+    x, y = (ray[every] for ray in rays(frame.camera, frame.size))
+    points, filled = np.empty(np.count_nonzero(maps[0] > 0), _VERTEX), 0
+    rows = max(1, _BAND_PIXELS // x.size)
+    for band in (np.s_[top : top + rows] for top in range(0, len(y), rows)):
+        depth, rgb, band_labels, band_ids = (part[band] for part in maps)
+        records = np.empty(depth.shape, _VERTEX)
+        for axis, ray in enumerate((x, y[band], 1)):
+            np.multiply(ray, depth, out=records["xyz"][..., axis])
+            records["rgb"][..., axis] = rgb[..., axis]  # quicker than three bytes at a time
+        records["label"], records["instance"] = band_labels, band_ids
+        kept = np.flatnonzero(depth > 0)
+        records.take(kept, out=points[filled : filled + len(kept)], mode="clip")
+        filled += len(kept)
+    return points
 
 
 def in_world(points: Array, world_from_camera: Array) -> Array:
