@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from depthsight.naming.vocabulary import Vocabulary
     from depthsight.scene import Floor, Scene, SceneObject
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Camera",
     "DepthsightError",
