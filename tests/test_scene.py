@@ -1,4 +1,7 @@
 import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -49,3 +52,11 @@ def test_writing_into_a_frame_changes_no_scene_of_it(fast, frame):
     mine.rgb[:], mine.depth[:] = 0, 9
     assert np.array_equal(scene.height, expected.height)
     assert [thing.size for thing in scene.objects] == [thing.size for thing in expected.objects]
+
+
+def test_two_scenes_find_their_objects_at_the_same_time():
+    both_inside = threading.Barrier(2, timeout=20)
+    finder = SimpleNamespace(find=lambda _: [both_inside.wait()])
+    scenes = [ds.Scene(None, None, (), ds.Floor(), None, finder) for _ in range(2)]
+    with ThreadPoolExecutor(2) as pool:
+        assert sorted(pool.map(lambda scene: scene.objects, scenes)) == [[0], [1]]

@@ -1,9 +1,10 @@
 """The values that come out: the floor, objects, and the scene that holds them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, TypeVar
 
 import cv2
 import numpy as np
@@ -25,6 +26,16 @@ __all__ = [
     "id_map",
     "softmax",
 ]
+
+T = TypeVar("T")
+
+
+class _when_read(cached_property[T]):
+    """Before Python 3.12, `cached_property` has one lock for all scenes, so threads took turns."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        super().__init__(compute)
+        self.lock = nullcontext()
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +78,7 @@ class SceneObject:
     is_support: bool = field(default=False, repr=False)
     crop: DepthCrop | None = field(default=None, repr=False)
 
-    @cached_property
+    @_when_read
     def mask(self) -> Array:
         """(H, W) bool, the object's pixels."""
         x0, y0, x1, y1 = self.box
@@ -75,12 +86,12 @@ class SceneObject:
         mask[y0:y1, x0:x1] = self.box_mask
         return mask
 
-    @cached_property
+    @_when_read
     def points(self) -> Array | None:
         """(N, 3) float32 in the camera's frame, without the background at the mask's edges."""
         return None if self.crop is None else self.crop.points(self.box_mask)
 
-    @cached_property
+    @_when_read
     def tight_box(self) -> OrientedBox | None:
         """The box around `points`, turned freely. It is the upright one if that is as tight."""
         if self.crop is None or self.points is None:
@@ -158,17 +169,17 @@ class Scene:
     is_fresh: bool = field(default=True, repr=False)
     changes: tuple[Change, ...] = field(default=(), repr=False)
 
-    @cached_property
+    @_when_read
     def probabilities(self) -> Array:
         """(h, w, classes) float32 on a coarse grid that covers the picture; id 1 comes first."""
         return softmax(self.scores)
 
-    @cached_property
+    @_when_read
     def confidence(self) -> Array:
         """(H, W) float32, the probability of the most likely class."""
         return cv2.resize(_best(self.probabilities), self.frame.size)
 
-    @cached_property
+    @_when_read
     def height(self) -> Array | None:
         """(H, W) float32 metres above the floor, NaN in holes; None if the floor is not known."""
         frame, floor = self.frame, self.floor
@@ -178,12 +189,12 @@ class Scene:
             return None
         return height_map(frame.depth, frame.camera, floor.up, floor.camera_height)
 
-    @cached_property
+    @_when_read
     def objects(self) -> list[SceneObject]:
         """The separate things in the scene."""
         return self.finder.find(self)
 
-    @cached_property
+    @_when_read
     def instances(self) -> Array:
         """(H, W) uint16: 0, or 1 + the index into `objects`."""
         return id_map(self.objects, self.labels.shape)

@@ -141,7 +141,7 @@ class Live:
 
 
 def _model(given: Parameters) -> Model:
-    """It has run once, so that the first frame does not wait for the compiler."""
+    """It has run at 4:3 and 16:9, so that the first frame does not wait for the compiler."""
     model = load(
         given.model,
         classes=given.classes or None,
@@ -149,9 +149,9 @@ def _model(given: Parameters) -> Model:
         threads=given.threads or None,
         backbone=given.backbone or None,
     )
-    size = 640, 480
-    blank = Frame(np.zeros((*size[::-1], 3), np.uint8), np.ones(size[::-1]), Camera.usual(size))
-    _ = model.segment(blank).objects
+    for shape in (480, 640), (360, 640):
+        blank = Frame(np.zeros((*shape, 3), np.uint8), np.ones(shape), Camera.usual(shape[::-1]))
+        _ = model.segment(blank).objects
     return model
 
 
