@@ -1,9 +1,13 @@
 """Time from arrays to labels in yardsticks, stage by stage, with any other network beside ours.
 
-python benchmarks/speed.py RGB DEPTH CAMERA [--model NAME ...] [--tokens N ...] [--peer FILE ...]
+python benchmarks/speed.py NYUV2 [--model NAME[:TOKENS] ...] [--peer FILE ...]
+
+Each job takes 24 test frames in turn, and its median is given.
 """
 
 import argparse
+from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +15,25 @@ import onnxruntime
 from timing import side_by_side, yardstick_job
 
 import depthsight as ds
+from depthsight.datasets.open import open_dataset
 from depthsight.geometry.floor import Mount
 from depthsight.model import labels
 from depthsight.model.openvino.runtime import openvino, settings
 from depthsight.model.tokens import TokenEngine, observe
 
 
-def whole(model, frame):
-    return lambda: model.segment(ds.Frame(frame.rgb, frame.depth, frame.camera)).labels
+def from_arrays(frames):
+    return (ds.Frame(frame.rgb, frame.depth, frame.camera) for frame in frames)
+
+
+def one_by_one(model, frames, result):
+    source = from_arrays(cycle(frames))
+    return lambda: getattr(model.segment(next(source)), result)
+
+
+def many(model, frames, result):
+    scenes = model.segment_many(from_arrays(frames))
+    return sum(len(getattr(scene, result)) for scene in scenes)
 
 
 def stages(engine, frame):
@@ -61,31 +76,35 @@ def peer_settings(path, threads):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("rgb", "depth", "camera"):
-        parser.add_argument(name)
-    parser.add_argument("--model", nargs="+", default=["fast"])
-    parser.add_argument("--tokens", nargs="+", type=int, default=[], help="also, the first model")
+    parser.add_argument("nyuv2")
+    parser.add_argument("--model", nargs="+", default=["fast"], help="the first also in detail")
     parser.add_argument("--peer", nargs="+", type=Path, default=[], help="ONNX or OpenVINO IR")
     parser.add_argument("--threads", type=int)
     parser.add_argument("--repeats", type=int, default=24)
     options = parser.parse_args()
 
-    frame = ds.read_frame(options.rgb, options.depth, options.camera)
-    jobs = {"yardstick": yardstick_job(options.threads)}
-    for name in options.model:
-        model = ds.load(name, threads=options.threads)
-        jobs[name] = whole(model, frame)
-        if name == options.model[0] and isinstance(model.engine, TokenEngine):
-            jobs |= {f"  {stage}": job for stage, job in stages(model.engine, frame).items()}
-    for tokens in options.tokens:
-        model = ds.load(options.model[0], threads=options.threads, tokens=tokens)
-        jobs[f"{options.model[0]}, {tokens} tokens"] = whole(model, frame)
+    data = open_dataset(options.nyuv2)
+    frames = [data.read(name).frame for name in data.test[::27][:24]]
+    jobs, counts = {"yardstick": yardstick_job(options.threads)}, {}
+    for given in options.model:
+        name, _, tokens = given.partition(":")
+        model = ds.load(name, threads=options.threads, tokens=int(tokens) if tokens else None)
+        jobs[given] = one_by_one(model, frames, "labels")
+        if given != options.model[0]:
+            continue
+        jobs["  with objects"] = one_by_one(model, frames, "objects")
+        for result in "labels", "objects":
+            jobs[f"  segment_many, {result}"] = partial(many, model, 2 * frames, result)
+            counts[f"  segment_many, {result}"] = 2 * len(frames)
+        if isinstance(model.engine, TokenEngine):
+            jobs |= {f"  {stage}": job for stage, job in stages(model.engine, frames[0]).items()}
     for path in options.peer:
         jobs |= peer_settings(path, options.threads)
 
     times = side_by_side(list(jobs.values()), options.repeats)
-    print(openvino().Core().get_property("CPU", "FULL_DEVICE_NAME"), frame.size)
-    for name, ms in zip(jobs, times, strict=True):
+    print(openvino().Core().get_property("CPU", "FULL_DEVICE_NAME"))
+    for name, total in zip(jobs, times, strict=True):
+        ms = total / counts.get(name, 1)
         print(f"{name:40} {ms:8.2f} ms {ms / times[0]:7.3f} yardsticks")
 
 
