@@ -33,7 +33,7 @@ def seconds(work):
 
 def add(source):
     model, room, times = ds.load(), ds.Map(), []
-    for scene in model.segment_many(ds.read_frames(source)):
+    for scene in map(model.segment, ds.read_frames(source)):
         scene = scene.with_objects(scene.objects)
         times.append(1000 * seconds(lambda scene=scene: room.add(scene)))
     unit = yardstick()
