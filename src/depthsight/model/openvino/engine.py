@@ -15,8 +15,6 @@ from depthsight.model.openvino.runtime import INT8_IS_NATIVE, Network, compile_g
 from depthsight.model.tokens import TokenEngine
 from depthsight.model.weights import ENCODER_GRAPH, HEAD_GRAPH, ModelWeights, for_grid
 
-_CALIBRATED_PATCHES = range(176, 321)  # the weights of attention scale with their number
-
 
 class OpenVinoEngine(TokenEngine[Array]):
     """Compiles each network for a grid when it first meets one."""
@@ -46,7 +44,7 @@ class OpenVinoEngine(TokenEngine[Array]):
     def _network(self, graph: str, grid: Size, inputs: dict[str, Array]) -> Network:
         def weights() -> dict[str, Array]:
             ranges = load_file(further) if further else {}
-            if not (HAS_INT8_SUMS and grid[0] * grid[1] in _CALIBRATED_PATCHES):
+            if not HAS_INT8_SUMS:
                 ranges = {name: x for name, x in ranges.items() if not name.endswith(".reaches")}
             if graph == HEAD_GRAPH:
                 return self.weights.head() | ranges

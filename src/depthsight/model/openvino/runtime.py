@@ -215,9 +215,9 @@ def _make_attention_int8(block: str, parameters: Mapping[str, Any], weights: Wei
         for layer in ("qkv", "proj")
     )
     reaches = Reaches(*weights[f"{block}.reaches"])
-    layer, ranges = _quantised(f"{block}.qkv", weights), weights[f"{block}.proj.ranges"]
-    levels = int8_attention(op, qkv.input_value(0), layer, reaches, ranges)
-    proj.input_value(0).get_node().input(0).replace_source_output(levels.output(0))
+    result = int8_attention(op, qkv.input_value(0), _quantised(f"{block}.qkv", weights), reaches)
+    rounding = proj.input_value(0).get_node().input_value(0).get_node()
+    rounding.input(0).replace_source_output(result.output(0))
 
 
 def _quantised(layer: str, weights: Weights) -> Int8Layer:

@@ -14,7 +14,6 @@ from torch import Tensor, nn
 
 from depthsight.datasets.open import open_dataset
 from depthsight.model.folder import open_model
-from depthsight.model.openvino.attention import HEAD_WIDTH
 from depthsight.model.torch.token_net import TokenNet
 from depthsight.model.torch.vit import Attention
 from depthsight.model.weights import ModelWeights, further_ranges_file
@@ -24,7 +23,6 @@ from depthsight.training.tokens.recipes import RECIPES
 from depthsight.training.tokens.trainer import token_batches
 
 _BATCHES, _PICTURES = 12, 8
-_MARGIN = 1.15  # cutting off an attention's peak costs far more than coarser steps do
 # The others read the cues or a sum, or write the scores, and cost little.
 _HEAD_LAYERS = (
     *("project", "cues2.0", "cues1.0", "sharpen2.correct", "sharpen4.correct"),
@@ -42,7 +40,7 @@ def further_ranges(net: TokenNet, batches: Iterable[Batch]) -> dict[str, dict[st
         maps[name].append(extremes(arguments[0]))
 
     def note_attention(name: str, _: nn.Module, __: object, qkv: Tensor) -> None:
-        attentions[name].append(_attention_extremes(qkv))
+        attentions[name].append(extremes(qkv.transpose(1, 2)[..., None]))
 
     hooks = [
         net.get_submodule(name).register_forward_pre_hook(partial(note_maps, name))
@@ -57,7 +55,7 @@ def further_ranges(net: TokenNet, batches: Iterable[Batch]) -> dict[str, dict[st
     for hook in hooks:
         hook.remove()
     tensors = {f"{name}.ranges": input_ranges(seen, reached=1) for name, seen in maps.items()}
-    tensors |= {f"{name}.reaches": _reaches(seen) for name, seen in attentions.items()}
+    tensors |= {f"{name}.reaches": reaches(seen) for name, seen in attentions.items()}
     parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
     for name, values in tensors.items():
         part, _, rest = name.partition(".")
@@ -65,23 +63,12 @@ def further_ranges(net: TokenNet, batches: Iterable[Batch]) -> dict[str, dict[st
     return parts
 
 
-def _attention_extremes(qkv: Tensor) -> Tensor:
-    """(10, width): least, greatest and mean of queries, keys and values, and the top weight."""
-    rows = qkv.flatten(0, 1).unflatten(1, (3, -1))
-    queries, keys, _ = qkv.unflatten(2, (3, -1, HEAD_WIDTH)).permute(2, 0, 3, 1, 4)
-    weights = (queries @ keys.transpose(2, 3) / HEAD_WIDTH**0.5).softmax(3).amax((0, 2, 3))
-    top = weights.repeat_interleave(HEAD_WIDTH)[None]
-    return torch.cat([rows.amin(0), rows.amax(0), rows.mean(0), top])
-
-
-def _reaches(seen: list[Tensor]) -> Tensor:
-    """The rows of `Reaches`."""
-    lows, highs, means, weights = torch.stack(seen).split(3, 1)
-    low, high = lows.amin(0), highs.amax(0)
-    centre = torch.stack([0 * low[0], (low[1] + high[1]) / 2, means.mean(0)[2]])
-    reach = _MARGIN * torch.maximum(high - centre, centre - low)
-    weight = (_MARGIN * weights.amax(0)[0]).clamp(max=1)
-    return torch.stack([reach[0], reach[1], centre[1], reach[2], centre[2], weight])
+def reaches(seen: list[Tensor]) -> Tensor:
+    """The rows of `Reaches`, from the `extremes` of a `qkv` layer's outputs."""
+    lows, highs, _ = torch.cat(seen).unflatten(2, (3, -1)).unbind(1)
+    (low_query, low_key, _), (high_query, high_key, _) = lows.amin(0), highs.amax(0)
+    query, key = torch.maximum(-low_query, high_query), (high_key - low_key) / 2
+    return torch.stack([query, key, low_key + key])
 
 
 def main(nyuv2: str, model: str) -> None:
