@@ -79,7 +79,7 @@ def core_each(
     if len(first) < 2:  # an item that comes alone is done soonest on all cores
         yield from map(work, chain(first, source))
     else:
-        yield from threaded(beside_others, chain(first, source), count, count + 1, eager=True)
+        yield from threaded(beside_others, chain(first, source), count, 3 * count, eager=True)
 
 
 def at_once() -> int:
