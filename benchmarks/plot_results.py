@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 
 DOCS = Path(__file__).parents[1] / "docs"
-ROW = re.compile(r"^\| ([^|]+) \| ([\d.]+)[^|]* \| ([\d.]+) \|[^|]*\| ([^|]+) \|$", re.M)
+ROW = re.compile(r"^\| ([^|]+) \| ([\d.]+)[^|]* \| ([\d.]+) \|", re.M)
 
 
 def x(yardsticks):
-    return round(60 + 620 * math.log(yardsticks / 0.3) / math.log(16 / 0.3))
+    return round(60 + 620 * math.log(yardsticks / 0.25) / math.log(50 / 0.25))
 
 
 def y(miou):
@@ -22,18 +22,17 @@ def text(left, top, words, anchor="middle", colour="#333"):
 
 def parts(rows):
     yield '<rect width="730" height="380" fill="white"/>'
-    for tick in (0.5, 1, 2, 5, 10):
+    for tick in (0.5, 1, 2, 5, 10, 20):
         yield f'<path d="M{x(tick)} 20V330" stroke="#ddd"/>' + text(x(tick), 348, tick)
     for tick in range(50, 66, 5):
         yield f'<path d="M60 {y(tick)}H680" stroke="#ddd"/>' + text(52, y(tick) + 4, tick, "end")
-    yield text(370, 370, "yardsticks a frame (hollow: timed earlier, on another CPU)")
+    yield text(370, 370, "yardsticks a frame")
     yield text(30, 22, "mIoU")
-    for name, miou, time, source in rows:
+    for name, miou, time in rows:
         colour = "#0a62c9" if name.startswith("`") else "#a04a00"
-        fill = "white" if "earlier" in source else colour
         left, top = x(float(time)), y(float(miou))
-        yield f'<circle cx="{left}" cy="{top}" r="5" fill="{fill}" stroke="{colour}"/>'
-        yield text(left + 9, top + 4, name.replace("`", ""), "start", colour)
+        yield f'<circle cx="{left}" cy="{top}" r="5" fill="{colour}"/>'
+        yield text(left + 7, top + 14, name.replace("`", ""), "start", colour)
 
 
 if __name__ == "__main__":
