@@ -18,6 +18,7 @@ _PER_STEEP = 2.0  # a view that may be from straight above has little to gain, a
 _PLAINLY_UPRIGHT = 0.6  # if no turn makes the picture so, it stays as it came
 _BORNE_OUT = 0.2  # low, since most cameras are upright, and a search has found no better turn
 _MAY_BE_CEILING = 0.25  # the chance of upside down, in which a ceiling has all that a floor has
+_NEARLY_LEVEL = 0.25  # the sine of the pitch
 
 
 def looks_turned(chances: Array, least: float = LOOKS_TURNED) -> bool:
@@ -31,7 +32,9 @@ def bears_out(chances: Array, up: Array) -> bool:
     Where a turn was missed, a wall or the ceiling can look in every way like a floor.
     """
     suits = right_turns(up)[[0, ANY_TURN]] > 0.01
-    return bool(chances[[0, ANY_TURN]] @ suits > _BORNE_OUT and chances[2] < _MAY_BE_CEILING)
+    # A view down onto a table looks upside down too, but few cameras look as steeply up.
+    may_be_ceiling = chances[2] > _MAY_BE_CEILING and -up[2] < _NEARLY_LEVEL
+    return bool(chances[[0, ANY_TURN]] @ suits > _BORNE_OUT and not may_be_ceiling)
 
 
 class TurnSearch:

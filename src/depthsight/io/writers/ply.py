@@ -36,7 +36,7 @@ def labelled_points(
     for band in (np.s_[top : top + rows] for top in range(0, len(y), rows)):
         depth, rgb, band_labels, band_ids = (part[band] for part in maps)
         records = np.empty(depth.shape, _VERTEX)
-        for axis, ray in enumerate((x, y[band], 1)):
+        for axis, ray in enumerate((x, y[band], np.ones((), np.float32))):
             np.multiply(ray, depth, out=records["xyz"][..., axis])
             records["rgb"][..., axis] = rgb[..., axis]  # quicker than three bytes at a time
         records["label"], records["instance"] = band_labels, band_ids

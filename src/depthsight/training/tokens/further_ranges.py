@@ -1,4 +1,4 @@
-"""Chooses the ranges that put a shipped model's attention, probe and head in int8.
+"""Chooses the ranges that put a shipped model's attention and head in int8.
 
 python -m depthsight.training.tokens.further_ranges NYUV2 MODEL
 """
@@ -44,7 +44,7 @@ def further_ranges(net: TokenNet, batches: Iterable[Batch]) -> dict[str, dict[st
 
     hooks = [
         net.get_submodule(name).register_forward_pre_hook(partial(note_maps, name))
-        for name in ("encoder.probe.0", *(f"head.{layer}" for layer in _HEAD_LAYERS))
+        for name in (f"head.{layer}" for layer in _HEAD_LAYERS)
     ] + [
         layer.qkv.register_forward_hook(partial(note_attention, name))
         for name, layer in net.named_modules()
