@@ -12,7 +12,6 @@ from depthsight.training.finder.calibrate import extremes
 from depthsight.training.tokens.further_ranges import further_ranges, reaches
 
 
-@pytest.mark.skipif(not engine.HAS_INT8_SUMS, reason="without VNNI, it is not used")
 def test_it_is_softmax_attention_whatever_the_channels_ranges():
     rng, width, count = np.random.default_rng(0), 128, 20
     levels = rng.integers(0, 256, (1, count, width)).astype(np.float32)
@@ -24,6 +23,7 @@ def test_it_is_softmax_attention_whatever_the_channels_ranges():
     parts = qkv.unflatten(2, (3, -1, 64)).permute(2, 0, 3, 1, 4)
     expected = torch.nn.functional.scaled_dot_product_attention(*parts).transpose(1, 2).flatten(2)
     ranged = Reaches(*reaches([extremes(qkv.transpose(1, 2)[..., None])]).numpy())
+    ranged = ranged._replace(key=2 * ranged.key)  # seven bits, which any CPU can add
 
     ov, op = openvino(), openvino().opset13
     given = op.parameter([1, 1, count, width], np.float32)

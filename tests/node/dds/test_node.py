@@ -66,7 +66,8 @@ class TestWithNoArguments:
     """One node lives through all of these, and each leaves it with a running camera."""
 
     @pytest.fixture(scope="class", autouse=True)
-    def running(self, robot):
+    @classmethod
+    def running(cls, robot):
         robot.environment |= LARGE_IMAGES
         robot.process = robot.start_node()
         robot.says("camera", ERROR, "Waiting for a camera")
