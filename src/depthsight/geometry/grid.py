@@ -101,7 +101,8 @@ def occupancy_grid(
     if step > 1:
         depth, labels = (np.ascontiguousarray(x[::step, ::step]) for x in (depth, labels))
         camera = Camera(*(x / step for x in (camera.fx, camera.fy, camera.cx, camera.cy)))
-    height = height_map(depth, camera, floor.up, floor.camera_height)
+    height = height_map(depth, camera, floor.up, floor.camera_height) if step > 1 else scene.height
+    assert height is not None
     if regions:
         is_own = _in_any(regions, unproject(depth, camera), scene.frame)
         depth, height = np.where(is_own, 0, depth), np.where(is_own, np.nan, height)

@@ -136,7 +136,9 @@ class Stages:
                 self._begin_sequence(job.sequence)
             with job.attempt():
                 if self._tracker is not None:
-                    job.scene = self._tracker.segment(frame, camera_height=height, up=up)
+                    job.scene = self._tracker.segment(
+                        frame, camera_height=height, up=up, copy=False
+                    )
                 elif job.scene is None:
                     job.scene = model.segment(frame, camera_height=height, up=up, copy=False)
                 if self._votes is not None:

@@ -32,7 +32,8 @@ class OpenVinoEngine(TokenEngine[Array]):
         return tokens, probe
 
     def cues(self, sights: Sequence[Sight]) -> Array:
-        return np.stack([cues(*sight) for sight in sights])
+        maps = [cues(*sight) for sight in sights]
+        return np.stack(maps) if len(maps) > 1 else maps[0][None]  # no copy
 
     def decode(self, tokens: Array, cues: Array) -> Array:
         grid = tokens.shape[2], tokens.shape[1]
