@@ -27,6 +27,9 @@ __all__ = [
     "softmax",
 ]
 
+PEOPLE = frozenset({"person", "people", "human"})
+"""The class names that mean a person."""
+
 T = TypeVar("T")
 
 

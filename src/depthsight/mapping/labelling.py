@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from depthsight.frame import Array
-from depthsight.mapping.observation import PEOPLE
 from depthsight.mapping.surfaces import Surfaces, batches
 from depthsight.mapping.things import Thing
 from depthsight.mapping.voxels import CERTAIN, cells_of
 from depthsight.objects.class_names import classes_among
+from depthsight.scene import PEOPLE
 
 _SIDES = np.vstack([np.eye(3), -np.eye(3)]).astype(np.int32)[..., None]
 _NEIGHBOUR = 0.4  # the weight of each one's views, against 1 for a voxel's own

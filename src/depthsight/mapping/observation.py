@@ -17,9 +17,8 @@ from depthsight.geometry.region import Region
 from depthsight.naming.views import upright_turns
 from depthsight.objects.class_names import classes_among
 from depthsight.ros.poses import box_of
-from depthsight.scene import Scene
+from depthsight.scene import PEOPLE, Scene
 
-PEOPLE = frozenset({"person", "people", "human"})
 FLAT_THING = 0.08
 """Metres. What is lower, such as a mat, may have its top at the floor's level."""
 NEAR_FLOOR = 0.25

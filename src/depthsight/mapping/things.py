@@ -14,13 +14,13 @@ from scipy.spatial import KDTree
 from depthsight.frame import Array
 from depthsight.geometry.boxes import OrientedBox
 from depthsight.mapping.grouping import group_parts
-from depthsight.mapping.observation import PEOPLE
 from depthsight.mapping.parts import Part, Parts
 from depthsight.mapping.surfaces import Surfaces
 from depthsight.mapping.views import View, best_views
 from depthsight.mapping.voxels import UNIT, vectors
 from depthsight.objects.class_names import classes_among
 from depthsight.objects.roles import roles_of
+from depthsight.scene import PEOPLE
 
 _FOUND = 0.35  # of a voxel's views, for it to belong to a thing
 _SHELL = 0.8  # a voxel that is so sure to be wall or floor is in a mask only by its skirt

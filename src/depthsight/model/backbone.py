@@ -17,6 +17,8 @@ from depthsight.frame import Array, Size
 from depthsight.model.download import hub_file, hub_url
 
 PATCH = 14
+HEAD_WIDTH = 64
+"""Channels of each head of attention."""
 WEIGHTS_FILE = "model.safetensors"
 TOKENISER_FILE = "tokenizer.model"
 

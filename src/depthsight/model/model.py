@@ -59,8 +59,7 @@ class Model:
         A scene computes much only when it is read, so it keeps a copy of the frame. A caller that
         never writes to the frame's arrays again can save that with `copy=False`.
         """
-        _size(frame)
-        mount = Mount.checked(camera_height, up)
+        frame, mount = checked_frame(frame), Mount.checked(camera_height, up)
         return _warned(self._scenes([deepcopy(frame) if copy else frame], mount)[0])
 
     def segment_many(
@@ -85,7 +84,7 @@ class Model:
 
         groups = (
             batch
-            for _, alike in groupby(frames, _size)
+            for _, alike in groupby(map(checked_frame, frames), attrgetter("size"))
             for batch in batches(map(deepcopy, alike) if copy else alike, self.engine.batch)
         )
         with closing(core_each(work, groups, self.cores)) as results:
@@ -131,7 +130,8 @@ def describe_contradiction(floor: Floor) -> str:
     )
 
 
-def _size(frame: Frame) -> tuple[int, int]:
+def checked_frame(frame: Frame) -> Frame:
+    """What a caller gave as a frame, if it is one."""
     if not isinstance(frame, Frame):
         raise InputError(f"Got a {type(frame).__name__}; give Frame(rgb, depth, camera).")
-    return frame.size
+    return frame

@@ -16,9 +16,8 @@ from depthsight.objects.samples import INSIDE_SAMPLES, MASK_ERROR, sample_object
 from depthsight.objects.stock import CARRYING, holds_goods
 from depthsight.objects.supports import LEVEL, NOTHING, Footing, find_footing
 from depthsight.objects.vertical import find_up
-from depthsight.scene import Scene, SceneObject
+from depthsight.scene import PEOPLE, Scene, SceneObject
 
-_PEOPLE = frozenset({"person", "people", "human"})
 _ON_FLOOR = 0.03  # metres
 _FLOOR_ERROR = 0.015  # metres more for each metre of depth, from its tilt and the sensor's bend
 _SHARED_DEPTH = 1 / 16  # of the frame; a larger crop is a view of its depth, and not a copy
@@ -44,7 +43,7 @@ def measure_objects(
     up = find_up(scene, depth, camera, samples) if floor.up is None else floor.up
     level = level_axes(up)
     turn = level.astype(np.float32)
-    is_person = classes_among(tuple(scene.class_names), _PEOPLE)[labels]
+    is_person = classes_among(tuple(scene.class_names), PEOPLE)[labels]
     points, middle = own_points(samples, turn, is_person)
     distance = middle[2]
     ring = np.einsum("ac,cns->ans", turn, samples.ring)

@@ -13,8 +13,7 @@ from depthsight.geometry.region import Region
 from depthsight.io.writers.record import stored_scene
 from depthsight.model.backbone import Backbone
 from depthsight.model.cache import digest
-from depthsight.model.card import Card
-from depthsight.model.folder import VARIANTS, find_model
+from depthsight.model.folder import VARIANTS, find_model, open_model
 
 _MODEL_FILES = (".json", ".safetensors", ".onnx")
 _LONGEST_METRES = 100  # a greater length is meant in other units
@@ -79,7 +78,7 @@ class Settings:
 
     def class_names(self) -> tuple[str, ...]:
         """The names of the labels, without loading the model."""
-        return Card.read(find_model(self.model)).class_set(self.classes).names
+        return open_model(self.model)[1].class_set(self.classes).names
 
     def gallery_file(self) -> Path | None:
         """The file that holds the gallery's views, checked without loading a network."""
@@ -114,7 +113,7 @@ class Settings:
 
     def identity(self) -> str:
         """A name that changes with anything here that changes a frame's scene."""
-        backbone = Card.read(find_model(self.model)).backbone
+        backbone = open_model(self.model)[1].backbone
         weights = None
         if backbone is not None and Backbone.named_folder(self.backbone):
             weights = file_state(backbone.locate(self.backbone))

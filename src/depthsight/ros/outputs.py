@@ -16,7 +16,7 @@ from depthsight.io.writers.record import FrameRecord
 from depthsight.ros.messages import Messages
 from depthsight.ros.obstacles import Clearing, Obstacles, Robot, known_parts
 from depthsight.ros.poses import camera_from_floor
-from depthsight.scene import Scene
+from depthsight.scene import PEOPLE, Scene
 
 CLOUD = "sensor_msgs/msg/PointCloud2"
 OBSTACLE_TOPICS = {"obstacles": CLOUD, "clearing": CLOUD}
@@ -37,7 +37,6 @@ OBJECT_TOPICS = frozenset({"instances", "ids", "detections", "markers", "scene"}
 
 _MOST_POINTS = 640 * 480
 _PEOPLE_SAMPLES = 160 * 120
-_PEOPLE = ("person", "people", "human")
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +108,7 @@ class Outputs:
         """(N, 3) thinned points; None if the model knows no people, and so cannot say "nobody"."""
         frame = scene.frame
         assert frame.depth is not None and frame.camera is not None
-        is_person = np.array([name.casefold() in _PEOPLE for name in scene.class_names], np.uint8)
+        is_person = np.array([name.casefold() in PEOPLE for name in scene.class_names], np.uint8)
         if not is_person.any():
             return None
         step = max(1, round(math.sqrt(frame.depth.size / _PEOPLE_SAMPLES)))

@@ -17,9 +17,7 @@ from depthsight.mapping.tracking.matching import Overlaps, match
 from depthsight.mapping.tracking.tracks import Sighting, Track
 from depthsight.mapping.tracking.view import View
 from depthsight.objects.class_names import classes_among
-from depthsight.scene import Scene, SceneObject, id_map
-
-PEOPLE = frozenset({"person", "people", "human"})
+from depthsight.scene import PEOPLE, Scene, SceneObject, id_map
 
 _NEW, _TOUCHED = 0.15, 0.02  # of a thing's pixels, that change if it comes, and if it may move
 _ALL_NEW = 0.7  # the same if it is swapped; a moving camera changes the rims of all things

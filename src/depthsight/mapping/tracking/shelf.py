@@ -19,7 +19,6 @@ from depthsight.mapping.tracking.difference import (
     patches,
     share,
 )
-from depthsight.mapping.tracking.identities import PEOPLE
 from depthsight.mapping.tracking.locator import STILL_SHIFT, Location
 from depthsight.mapping.tracking.stock import (
     FEWEST_PIXELS,
@@ -33,7 +32,7 @@ from depthsight.mapping.tracking.stock import (
 from depthsight.mapping.tracking.view import View
 from depthsight.mapping.tracking.warp import Warp, same_pixels
 from depthsight.objects.class_names import classes_among
-from depthsight.scene import Change, Scene, SceneObject
+from depthsight.scene import PEOPLE, Change, Scene, SceneObject
 
 _MOST_SHIFT = 6.0  # pixels of a view; a camera that has moved further starts anew
 _RIM = 3  # pixels of a view; many cameras give no depth in the outermost

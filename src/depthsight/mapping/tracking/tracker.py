@@ -23,7 +23,7 @@ from depthsight.mapping.tracking.view import View
 from depthsight.mapping.tracking.warp import Warp, same_pixels
 from depthsight.model import labels
 from depthsight.model.engine import Prediction
-from depthsight.model.model import Model, MountWarning, describe_contradiction
+from depthsight.model.model import Model, MountWarning, checked_frame, describe_contradiction
 from depthsight.scene import Scene, softmax
 
 _SETTLED = 4  # frames without a change, after which a pixel is at rest
@@ -101,9 +101,7 @@ class Tracker:
         copy: bool = True,
     ) -> Scene:
         """The scene of the next frame. The options are those of `Model.segment`."""
-        if not isinstance(frame, Frame):
-            raise InputError(f"Got a {type(frame).__name__}; give Frame(rgb, depth, camera).")
-        mount = Mount.checked(camera_height, up)
+        frame, mount = checked_frame(frame), Mount.checked(camera_height, up)
         frame = deepcopy(frame) if copy else frame  # scenes compute much when it is read
         view, elapsed = View.from_frame(frame), self._elapsed(frame)
         location, difference = self._place(frame, view, went_back=elapsed < 0)

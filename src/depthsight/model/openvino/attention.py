@@ -14,6 +14,7 @@ import cv2
 import numpy as np
 
 from depthsight.frame import Array
+from depthsight.model.backbone import HEAD_WIDTH
 from depthsight.model.int8 import INPUT_LEVELS, Int8Layer
 
 HAS_INT8_SUMS = any(
@@ -22,7 +23,6 @@ HAS_INT8_SUMS = any(
 )
 """The CPU has VNNI. Without it, these products could overflow, and are quicker in float32."""
 
-_HEAD_WIDTH = 64
 _LIMIT = 127
 
 
@@ -41,9 +41,9 @@ class Reaches(NamedTuple):
 def int8_attention(op: Any, levels: Any, qkv: Int8Layer, reaches: Reaches) -> Any:
     """The (N, 1, tokens, width) result, from the (N, width, 1, tokens) input levels of `qkv`."""
     width = len(reaches.query)
-    heads, area = width // _HEAD_WIDTH, reaches.query * reaches.key
+    heads, area = width // HEAD_WIDTH, reaches.query * reaches.key
     widest = area.reshape(heads, -1).max(1)
-    step_a_reach = np.sqrt(widest.repeat(_HEAD_WIDTH) / area) / _LIMIT
+    step_a_reach = np.sqrt(widest.repeat(HEAD_WIDTH) / area) / _LIMIT
 
     def constant(values: Any, *shape: int) -> Any:
         return op.constant(np.asarray(values, np.float32).reshape(shape))
@@ -60,12 +60,12 @@ def int8_attention(op: Any, levels: Any, qkv: Int8Layer, reaches: Reaches) -> An
         return op.fake_quantize(planes, *bounds, *bounds, INPUT_LEVELS)
 
     def by_head(planes: Any) -> Any:
-        split = op.reshape(op.transpose(planes, [0, 2, 3, 1]), [0, -1, heads, _HEAD_WIDTH], True)
+        split = op.reshape(op.transpose(planes, [0, 2, 3, 1]), [0, -1, heads, HEAD_WIDTH], True)
         return op.transpose(split, [0, 2, 1, 3])
 
     queries = rounded(layer(0, step=reaches.query * step_a_reach))
     keys = rounded(layer(1, reaches.key_centre, reaches.key * step_a_reach))
     logits = op.matmul(by_head(queries), by_head(keys), False, True)
-    logits = op.multiply(logits, constant(widest / _LIMIT**2 / _HEAD_WIDTH**0.5, 1, -1, 1, 1))
+    logits = op.multiply(logits, constant(widest / _LIMIT**2 / HEAD_WIDTH**0.5, 1, -1, 1, 1))
     result = op.matmul(op.softmax(logits, 3), by_head(layer(2)), False, False)
     return op.reshape(op.transpose(result, [0, 2, 1, 3]), [0, 1, -1, width], True)

@@ -107,7 +107,7 @@ class Network:
 
 
 def settings(threads: int | None, streams: int = 1) -> dict[str, Any]:
-    """Float32 between the layers, so that every CPU gives the same scores."""
+    """Float32 between the layers, also where a CPU would take bfloat16, which costs accuracy."""
     return {
         "PERFORMANCE_HINT": "LATENCY" if streams == 1 else "THROUGHPUT",
         "NUM_STREAMS": streams,

@@ -7,9 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from depthsight.model.backbone import PATCH, Backbone
-
-_HEAD_WIDTH = 64
+from depthsight.model.backbone import HEAD_WIDTH, PATCH, Backbone
 
 
 @cache
@@ -63,15 +61,15 @@ class Attention(nn.Module):
 
     def __init__(self, width: int, rank: int) -> None:
         super().__init__()
-        self.heads = width // _HEAD_WIDTH
+        self.heads = width // HEAD_WIDTH
         self.qkv, self.proj = Dense(width, 3 * width, rank), Dense(width, width, rank)
 
     def forward(self, x: Tensor) -> Tensor:
-        shape = x.shape[0], -1, self.heads, _HEAD_WIDTH
-        parts = self.qkv(x).split(self.heads * _HEAD_WIDTH, 2)
+        shape = x.shape[0], -1, self.heads, HEAD_WIDTH
+        parts = self.qkv(x).split(self.heads * HEAD_WIDTH, 2)
         q, k, v = (part.reshape(shape).transpose(1, 2) for part in parts)
         if torch.jit.is_tracing():
-            y = ((q @ k.transpose(2, 3)) * _HEAD_WIDTH**-0.5).softmax(3) @ v
+            y = ((q @ k.transpose(2, 3)) * HEAD_WIDTH**-0.5).softmax(3) @ v
         else:
             y = functional.scaled_dot_product_attention(q, k, v)
         return self.proj(y.transpose(1, 2).flatten(2))
