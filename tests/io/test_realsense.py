@@ -1,9 +1,11 @@
 """The real SDK plays the shared recording in the place of a camera."""
 
 import json
+import os
 import signal
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -25,10 +27,9 @@ def bag(sensors):
     return sensors / "realsense_bag/single_depth_color_640x480.bag"
 
 
-@pytest.fixture(scope="module")
-def long_bag(bag, tmp_path_factory):
-    """The shared recording's one frame, 24 times at its own rate of six a second."""
-    path, store = tmp_path_factory.mktemp("sdk") / "long.bag", get_typestore(Stores.EMPTY)
+def repeated(bag, path, times, streams=("Depth", "Color")):
+    """The shared recording's one frame, several times at its own rate of six a second."""
+    store, topics = get_typestore(Stores.EMPTY), tuple(f"/{s}_0/image/data" for s in streams)
     with Reader(bag) as reader, Writer(path) as writer:
         copies = {}
         for old in reader.connections:
@@ -39,13 +40,18 @@ def long_bag(bag, tmp_path_factory):
         for old, logged, data in messages:
             if "/image/" not in old.topic:
                 writer.write(copies[old.id], logged, data)
-        for number in range(24):
-            for old, _, data in (m for m in messages if m[0].topic.endswith("/image/data")):
+        for number in range(times):
+            for old, _, data in (m for m in messages if m[0].topic.endswith(topics)):
                 image, when = store.deserialize_ros1(data, old.msgtype), (number + 1) * PERIOD_NS
                 stamp = type(image.header.stamp)(*divmod(when, 10**9))
                 image.header = replace(image.header, seq=number + 1, stamp=stamp)
                 writer.write(copies[old.id], when, store.serialize_ros1(image, old.msgtype))
     return path
+
+
+@pytest.fixture(scope="module")
+def long_bag(bag, tmp_path_factory):
+    return repeated(bag, tmp_path_factory.mktemp("sdk") / "long.bag", 24)
 
 
 def test_the_sdk_and_the_bag_reader_agree(bag):
@@ -59,6 +65,24 @@ def test_the_sdk_and_the_bag_reader_agree(bag):
     both = (live.depth > 0) & (read.depth > 0)
     assert both.mean() > 0.9 and np.median(np.abs(live.depth - read.depth)[both]) < 0.01
     assert live.stamp_ns == pytest.approx(read.stamp_ns, abs=1000)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs threads that are held to one core")
+def test_the_first_frame_of_a_recording_is_never_lost(bag):
+    """The SDK starts its sensors in turn, and threads that compete for one core widen the gap."""
+    core = {min(os.sched_getaffinity(0))}
+
+    def count(_):
+        with open_realsense(str(bag)) as frames:
+            return len(list(frames))
+
+    with ThreadPoolExecutor(8, initializer=os.sched_setaffinity, initargs=(0, core)) as pool:
+        assert set(pool.map(count, range(48))) == {1}
+
+
+def test_a_recording_that_gives_no_frame_is_refused(segment, bag, tmp_path):
+    run = segment(f"realsense:{repeated(bag, tmp_path / 'depth.bag', 2, ['Depth'])}")
+    assert run.status == 2 and "ended without a frame" in run.stderr
 
 
 def test_a_slow_consumer_gets_the_newest_frame_and_no_backlog(long_bag):

@@ -33,13 +33,16 @@ def open_realsense(
     rs = _sdk()
     name = f"realsense:{device}" if device else "realsense"
     with _starting(name):
-        size = _colour_size(rs, device)
-    prepare(size)
+        pipeline, config = rs.pipeline(), _config(rs, device)
+        profile = config.resolve(rs.pipeline_wrapper(pipeline))  # `start` takes this one
+        picture = profile.get_stream(rs.stream.color).as_video_stream_profile()
+        opened = profile.get_device()
+        playback = opened.as_playback() if opened.is_playback() else None
+    prepare((picture.width(), picture.height()))
     with _starting(name):
-        pipeline = rs.pipeline()
-        profile = pipeline.start(_config(rs, device))
+        _start(pipeline, config, playback)
     try:
-        yield _frames(rs, pipeline, profile.get_device(), name)
+        yield _frames(rs, pipeline, playback, name)
     finally:
         with suppress(RuntimeError):  # a camera that was pulled out has stopped already
             pipeline.stop()
@@ -59,11 +62,13 @@ def _config(rs: Any, device: str) -> Any:
     return config
 
 
-def _colour_size(rs: Any, device: str) -> Size:
-    """From a pipeline of its own: one that is started after this may lose a first frame."""
-    profile = _config(rs, device).resolve(rs.pipeline_wrapper(rs.pipeline()))
-    picture = profile.get_stream(rs.stream.color).as_video_stream_profile()
-    return picture.width(), picture.height()
+def _start(pipeline: Any, config: Any, playback: Any) -> None:
+    """Hold a recording until both sensors run: it would play from the first one's start."""
+    if playback:
+        playback.pause()
+    pipeline.start(config)
+    if playback:
+        playback.resume()
 
 
 @contextmanager
@@ -91,9 +96,8 @@ def _sdk() -> Any:
     return pyrealsense2
 
 
-def _frames(rs: Any, pipeline: Any, device: Any, name: str) -> Iterator[PendingFrame]:
+def _frames(rs: Any, pipeline: Any, playback: Any, name: str) -> Iterator[PendingFrame]:
     align, last = rs.align(rs.stream.color), None
-    playback = device.as_playback() if device.is_playback() else None
     # Names start with the time, so that a second run replaces nothing of the first.
     prefix = Path(playback.file_name()).stem if playback else time.strftime("%Y%m%d-%H%M%S")
     while (both := _next(rs, pipeline, playback, name)) is not None:
@@ -102,6 +106,8 @@ def _frames(rs: Any, pipeline: Any, device: Any, name: str) -> Iterator[PendingF
         if (number := colour.get_frame_number()) != last:
             last, title = number, f"{prefix}-{number:06d}"
             yield PendingFrame(title, (), partial(_read, rs, align, both, title))
+    if last is None:
+        raise InputError(f"{name}: the recording ended without a frame of colour and depth.")
 
 
 def _next(rs: Any, pipeline: Any, playback: Any, name: str) -> Any:
@@ -109,10 +115,12 @@ def _next(rs: Any, pipeline: Any, playback: Any, name: str) -> Any:
     deadline, cause = time.monotonic() + _PATIENCE, f"none for {_PATIENCE:g} s"
     try:
         while time.monotonic() < deadline:
+            # Asked first, as the last frame can come between the wait and the question.
+            ended = playback and playback.current_status() == rs.playback_status.stopped
             came, both = pipeline.try_wait_for_frames(_POLL_MS)
             if came and both.get_color_frame() and both.get_depth_frame():
                 return both
-            if not came and playback and playback.current_status() == rs.playback_status.stopped:
+            if ended and not came:
                 return None
     except RuntimeError as error:
         cause = str(error)
