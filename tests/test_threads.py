@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -29,3 +31,15 @@ def test_only_several_items_share_the_cores(monkeypatch):
     for items, cores, expected in ("a", None, [1]), ("ab", None, [3, 3]), ("ab", 2, [2, 2]):
         assert list(core_each(lambda _: at_once(), items, cores)) == expected
     assert at_once() == 1
+
+
+@pytest.mark.parametrize(("cores", "threads"), [(None, 6), (3, 6), (2, 2)])
+def test_spare_threads_come_only_where_all_cores_may_be_used(monkeypatch, cores, threads):
+    monkeypatch.setattr("cv2.getNumberOfCPUs", lambda: 3)
+    together = threading.Barrier(threads, timeout=60)
+
+    def work(_):
+        together.wait()
+        return threading.get_ident()
+
+    assert len(set(core_each(work, range(12), cores))) == threads

@@ -63,8 +63,11 @@ def core_each(
     """`map` with one item on each of the `cores`, by default all that the process may use.
 
     That beats sharing out each network's layers, so the networks that `work` runs keep to its core.
+    Where all cores may be used, each has a second thread, for when the first waits for Python.
     """
-    count = min(cores or cv2.getNumberOfCPUs(), cv2.getNumberOfCPUs(), _MOST_AT_ONCE)
+    usable = cv2.getNumberOfCPUs()
+    count = min(cores or usable, usable, _MOST_AT_ONCE)
+    threads = count if cores and cores < usable else 2 * count
 
     def beside_others(item: T) -> U:
         _this_thread.at_once = count
@@ -79,11 +82,11 @@ def core_each(
     if len(first) < 2:  # an item that comes alone is done soonest on all cores
         yield from map(work, chain(first, source))
     else:
-        yield from threaded(beside_others, chain(first, source), count, 3 * count, eager=True)
+        yield from threaded(beside_others, chain(first, source), threads, 3 * count, eager=True)
 
 
 def at_once() -> int:
-    """How many threads share the cores with this one, itself included: 1 outside `core_each`."""
+    """How many networks may run at once where this thread works: 1 outside `core_each`."""
     return getattr(_this_thread, "at_once", 1)
 
 
