@@ -1,5 +1,9 @@
+import os
+import time
+
 import numpy as np
 import pytest
+from rooms import render
 
 import depthsight as ds
 from depthsight.model.cache import keep, recall
@@ -37,3 +41,15 @@ def test_a_compiled_graph_with_a_zeroed_stretch_is_compiled_again(tmp_path, monk
     written = largest.stat().st_mtime_ns
     assert np.array_equal(ds.load("fast").segment(frame).probabilities, right)
     assert largest.stat().st_mtime_ns == written
+
+
+def test_compiling_drops_the_graphs_that_a_month_has_not_used(tmp_path, monkeypatch):
+    monkeypatch.setenv("DEPTHSIGHT_CACHE", str(tmp_path))
+    ages = {"stale.blob": 40, "recalled.blob": 40, "recent.blob": 20, "notes.txt": 40}
+    paths = {name: tmp_path / "compiled" / name for name in ages}
+    for name, days in ages.items():
+        keep(paths[name], b"graph")
+        os.utime(paths[name], (time.time() - days * 24 * 3600,) * 2)
+    recall(paths["recalled.blob"])
+    ds.load("fast", tokens=12).segment(render([], 1.0, 20).frame)
+    assert [name for name, path in paths.items() if not path.exists()] == ["stale.blob"]

@@ -2,13 +2,16 @@
 
 import hashlib
 import os
+import time
 import zlib
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from depthsight.files import whole_file
 
 _CHECKSUM_BYTES = 4
+_UNUSED_SECONDS = 30 * 24 * 3600
 
 
 def cache_folder() -> Path:
@@ -37,8 +40,18 @@ def recall(path: Path) -> bytes | None:
     with suppress(OSError), path.open("rb", buffering=0) as file:
         checksum, content = file.read(_CHECKSUM_BYTES), file.readall()
         if checksum == _checksum(content):
+            with suppress(OSError):  # many disks do not note a read themselves
+                os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
             return content
     return None
+
+
+def drop_unused(entries: Iterable[Path]) -> None:
+    """Delete those that were not recalled for a month, such as an earlier release's."""
+    for path in entries:
+        with suppress(OSError):
+            if path.stat().st_atime < time.time() - _UNUSED_SECONDS:
+                path.unlink()
 
 
 def _checksum(content: bytes | memoryview) -> bytes:

@@ -21,7 +21,7 @@ import numpy as np
 from depthsight.errors import ModelError
 from depthsight.frame import Array
 from depthsight.model.backbone import positions
-from depthsight.model.cache import cache_folder, digest, keep, recall
+from depthsight.model.cache import cache_folder, digest, drop_unused, keep, recall
 from depthsight.model.int8 import INPUT_LEVELS, Int8Layer, quantise_layer
 from depthsight.model.openvino.attention import Reaches, int8_attention
 from depthsight.model.weights import for_grid
@@ -162,6 +162,7 @@ def _compile(
         cause = str(error).strip().splitlines()[-1]
         raise ModelError(f"{graph}: cannot be run ({cause}); copy the model again.") from error
     if blob is not None:
+        drop_unused(blob.parent.glob("*.blob"))
         keep(blob, compiled.export_model().getbuffer())
     return compiled
 
