@@ -8,7 +8,9 @@ from sequences import turned
 
 import depthsight as ds
 from depthsight.datasets.open import open_dataset
+from depthsight.geometry.floor import Mount
 from depthsight.geometry.turns import turn_vector
+from depthsight.model import turning
 from depthsight.model.model import MountWarning
 from depthsight.model.torch.engine import load_engine
 from depthsight.model.turn_judge import ANY_TURN, right_turns
@@ -90,6 +92,19 @@ def test_a_view_from_above_stays_as_it_came(fast, sensors, passes):
 def test_upright_frames_take_one_pass(fast, frames, passes):
     assert [fast.segment(frame).features.quarter_turns for frame in frames] == [0] * len(frames)
     assert len(passes) == len(frames)
+
+
+@pytest.mark.parametrize("batch", [1, 3])
+def test_a_search_that_comes_back_reuses_its_first_pass(fast, frames, passes, monkeypatch, batch):
+    engine = fast.engine if batch == 1 else load_engine(fast.engine.weights, "cpu", half=False)
+    expected = engine.predict(frames[:batch], Mount())
+    doubt = (0.3, 0.1, 0.5, 0.1, 0)
+    answers = iter([*[UPRIGHT, doubt, doubt][-batch:], *[UNSURE] * 4])
+    monkeypatch.setattr(turning, "turn_chances", lambda *_: np.array(next(answers), float))
+    for found, right in zip(engine.predict(frames[:batch], Mount()), expected, strict=True):
+        assert found.features.quarter_turns == 0
+        np.testing.assert_allclose(found.scores, right.scores, atol=0.01)
+    assert batch > 1 or len(passes) == 1 + 2
 
 
 @pytest.mark.parametrize("turns", [1, 2, 3])

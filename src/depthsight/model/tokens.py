@@ -1,8 +1,8 @@
 """A frame through a token model: the encoder, then the floor's geometry, then the head."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from typing import Any, Generic, TypeVar, cast
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import cv2
 import numpy as np
@@ -22,6 +22,22 @@ from depthsight.scene import Features
 from depthsight.threads import each
 
 Tokens = TypeVar("Tokens")
+
+
+class _Look(NamedTuple):
+    """A frame after some quarter turns, and what tells whether it is upright then."""
+
+    frame: Frame
+    picture: Array
+    surface: Surface | None
+    probe: Array
+
+
+class _Pass(NamedTuple):
+    """One run of the encoder: the looks by their frames' numbers, and the tokens in that order."""
+
+    looks: dict[int, _Look]
+    tokens: Any
 
 
 class TokenEngine(ABC, Generic[Tokens]):
@@ -63,50 +79,56 @@ class TokenEngine(ABC, Generic[Tokens]):
         """Frames go through the encoder in groups of one turn, until each has been seen upright."""
         waiting = {i: TurnSearch(mount.holding(x).quarter_turns) for i, x in enumerate(frames)}
         done: dict[int, Prediction] = {}
+        passes: dict[int, _Pass] = {}
         while waiting:
             turns = next(iter(waiting.values())).turns
             group = [index for index, search in waiting.items() if search.turns == turns]
-            searches = [waiting[index] for index in group]
-            found = self._attempt([frames[index] for index in group], searches, mount)
-            done |= {group[row]: prediction for row, prediction in found.items()}
-            waiting = {index: search for index, search in waiting.items() if index not in done}
+            if turns or turns not in passes:  # a search may end where it began
+                passes[turns] = self._encoded({index: frames[index] for index in group}, turns)
+            looks, tokens = passes[turns]
+            upright = [i for i in group if waiting[i].accepts(looks[i].probe, looks[i].surface)]
+            if not upright:
+                continue
+            if len(upright) < len(looks):
+                tokens = tokens[[list(looks).index(index) for index in upright]]
+            searches = [waiting.pop(index) for index in upright]
+            found = self._decoded([looks[index] for index in upright], tokens, searches, mount)
+            done.update(zip(upright, found, strict=True))
         return [done[index] for index in range(len(frames))]
 
     def upright_turns(self, frame: Frame) -> int:
         """The quarter turns that `predict` gives a frame."""
         search = TurnSearch(Mount().holding(frame).quarter_turns)
         while True:
-            _, picture, surface = self._prepare(frame, search)
-            if search.accepts(self.encode(picture[None])[1][0], surface):
+            look = self._encoded({0: frame}, search.turns).looks[0]
+            if search.accepts(look.probe, look.surface):
                 return search.turns
 
-    def _prepare(self, frame: Frame, search: TurnSearch) -> tuple[Frame, Array, Surface | None]:
-        turned = turn_frame(frame, search.turns)
-        picture = self.picture(turned)
-        return turned, picture, _surface(turned, picture)
+    def _encoded(self, frames: Mapping[int, Frame], turns: int) -> _Pass:
+        def prepare(frame: Frame) -> tuple[Frame, Array, Surface | None]:
+            picture = self.picture(turned := turn_frame(frame, turns))
+            return turned, picture, _surface(turned, picture)
 
-    def _attempt(
-        self, frames: Sequence[Frame], searches: Sequence[TurnSearch], mount: Mount
-    ) -> dict[int, Prediction]:
-        """By its place in `frames`, the prediction of each that is upright at its search's turn."""
-        turns = searches[0].turns
-        turned, pictures, surfaces = zip(*each(self._prepare, frames, searches), strict=True)
+        turned, pictures, surfaces = zip(*each(prepare, list(frames.values())), strict=True)
         tokens, probes = self.encode(np.stack(pictures))
-        rows = [i for i, search in enumerate(searches) if search.accepts(probes[i], surfaces[i])]
-        if not rows:
-            return {}
-        if len(rows) < len(frames):
-            tokens = cast(Any, tokens)[rows]
+        looks = map(_Look, turned, pictures, surfaces, probes)
+        return _Pass(dict(zip(frames, looks, strict=True)), tokens)
 
-        def observe_row(i: int) -> tuple[Sight, Floor]:
-            own = mount.turned(turns).holding(turned[i])
-            sight = observe(turned[i], pictures[i], probes[i], own, surfaces[i])
-            floor = sight.floor if sight.surface and turned[i].camera else own.unseen()
+    def _decoded(
+        self, looks: Sequence[_Look], tokens: Tokens, searches: Sequence[TurnSearch], mount: Mount
+    ) -> list[Prediction]:
+        """The predictions of frames that are upright after one number of turns."""
+        turns = searches[0].turns
+
+        def observe_row(look: _Look, search: TurnSearch) -> tuple[Sight, Floor]:
+            own = mount.turned(turns).holding(look.frame)
+            sight = observe(look.frame, look.picture, look.probe, own, look.surface)
+            floor = sight.floor if sight.surface and look.frame.camera else own.unseen()
             unaided = floor.seen and own.camera_height is None and own.up is None
-            disputed = unaided and floor.up is not None and searches[i].disputes(floor.up)
+            disputed = unaided and floor.up is not None and search.disputes(floor.up)
             return sight, own.unseen() if disputed else floor
 
-        sights, floors = zip(*each(observe_row, rows), strict=True)
+        sights, floors = zip(*each(observe_row, looks, searches), strict=True)
         cues = self.cues(sights)
         scores = self.decode(tokens, cues)
         columns = cast(Any, (self.as_array(scores), floors, tokens, cues, scores))
@@ -114,10 +136,10 @@ class TokenEngine(ABC, Generic[Tokens]):
             Prediction(array, floor, Features(*features), decider=self.decider(own))
             for array, floor, *features, own in zip(*columns, strict=True)
         )
-        return {
-            i: prediction.turned_back(turns, turned[i].size)
-            for i, prediction in zip(rows, predictions, strict=True)
-        }
+        return [
+            prediction.turned_back(turns, look.frame.size)
+            for look, prediction in zip(looks, predictions, strict=True)
+        ]
 
 
 def observe(
