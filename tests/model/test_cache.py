@@ -51,5 +51,5 @@ def test_compiling_drops_the_graphs_that_a_month_has_not_used(tmp_path, monkeypa
         keep(paths[name], b"graph")
         os.utime(paths[name], (time.time() - days * 24 * 3600,) * 2)
     recall(paths["recalled.blob"])
-    ds.load("fast", tokens=12).segment(render([], 1.0, 20).frame)
+    ds.load("fast", tokens=16).segment(render([], 1.0, 20).frame)
     assert [name for name, path in paths.items() if not path.exists()] == ["stale.blob"]

@@ -4,17 +4,20 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+import cv2
 import numpy as np
 
 from depthsight.frame import Array, Camera, Size
 from depthsight.geometry.grid import OccupancyGrid
 from depthsight.geometry.registration import rigid
+from depthsight.io.writers.ply import point_records
 from depthsight.ros.cdr import type_store
 from depthsight.ros.poses import box_of, camera_from_box, camera_from_floor, quaternion
 from depthsight.scene import Scene
 
 FLOOR_FRAME = "depthsight_floor"
 
+_MOST_POINTS = 640 * 480
 _POINT = np.dtype([("xyz", "<f4", 3), ("rgb", "<u4"), ("label", "<u4")])
 _FLOAT32, _UINT32 = 7, 6
 _FIELDS = [
@@ -72,14 +75,12 @@ class Messages:
             roi=self.new("sensor_msgs/RegionOfInterest", 0, 0, 0, 0, False),
         )
 
-    def cloud(self, points: Array, colours: Array) -> Any:
-        """`ply.labelled_points` as PCL's PointXYZRGBL, in their classes' `colours`."""
-        cloud = np.empty(len(points), _POINT)
-        cloud["label"] = points["label"]
-        for axis in range(3):  # several times quicker than three numbers at a time
-            cloud["xyz"][:, axis] = points["xyz"][:, axis]
-        cloud["rgb"] = (colours @ [1 << 16, 1 << 8, 1]).astype(np.uint32).take(points["label"])
-        return self._cloud(cloud, _FIELDS)
+    def cloud(self, scene: Scene, colours: Array) -> Any:
+        """The scene's points as PCL's PointXYZRGBL, in their classes' `colours`."""
+        packed = np.zeros(256, np.int32)
+        packed[: len(colours)] = colours @ [1 << 16, 1 << 8, 1]
+        maps = {"rgb": cv2.LUT(scene.labels, packed), "label": scene.labels}
+        return self._cloud(point_records(scene.frame, _POINT, _MOST_POINTS, **maps), _FIELDS)
 
     def points(self, points: Array) -> Any:
         """(N, 3) points as a cloud of x, y and z."""

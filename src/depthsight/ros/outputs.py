@@ -11,7 +11,6 @@ import numpy as np
 
 from depthsight.frame import Array
 from depthsight.geometry.points import rays
-from depthsight.io.writers.ply import labelled_points
 from depthsight.io.writers.record import FrameRecord
 from depthsight.ros.messages import Messages
 from depthsight.ros.obstacles import Clearing, Obstacles, Robot, known_parts
@@ -35,7 +34,6 @@ SCENE_TOPICS = {
 }
 OBJECT_TOPICS = frozenset({"instances", "ids", "detections", "markers", "scene"})
 
-_MOST_POINTS = 640 * 480
 _PEOPLE_SAMPLES = 160 * 120
 
 
@@ -102,7 +100,7 @@ class Outputs:
             line = {**record(), "files": {}, "class_names": scene.class_names}
             yield "scene", build.new("std_msgs/String", json.dumps(line))
         if "cloud" in wanted and has_points:
-            yield "cloud", build.cloud(labelled_points(frame, labels, _MOST_POINTS), self.colours)
+            yield "cloud", build.cloud(scene, self.colours)
 
     def _people(self, scene: Scene) -> Array | None:
         """(N, 3) thinned points; None if the model knows no people, and so cannot say "nobody"."""

@@ -21,6 +21,8 @@ _GOLDEN = 0.618034  # of a turn between hues, so that no two near numbers look a
 _SUPPORT = (235, 235, 235)
 _TINT = 0.2
 _SPECK = 12  # pixels of a picture 640 long; the outline of less would be a blot
+_STRAIGHT = 1.0  # pixels that a drawn outline may stray; each of its pieces takes time
+_ROOM_SIDE = 48  # samples along a mask's shorter side, among which its tag finds a place
 _WIDEST_TAG = 1.6  # of its object's length; a wider class name would hide the neighbours
 _TAG_HEIGHT, _TAG_MARGIN, _NAME_LETTERS = 22, 5, 24
 _NEAREST = 0.05  # metres; a box that reaches behind the camera cannot be projected
@@ -50,10 +52,14 @@ def objects_picture(scene: Scene, side: int = 1280, *, tight: bool = False) -> A
         mask = np.pad(ids[y0:y1, x0:x1] == number + 1, 1).view(np.uint8)
         corner = x0 - 1, y0 - 1
         outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE, offset=corner)
-        large = [outline for outline in outlines if cv2.contourArea(outline) > _SPECK * line**2]
+        large = [
+            cv2.approxPolyDP(outline, _STRAIGHT, True)
+            for outline in outlines
+            if cv2.contourArea(outline) > _SPECK * line**2
+        ]
         thickness = 1 if thing.is_support else line
         cv2.polylines(picture, large, True, colours[number], thickness, cv2.LINE_AA)
-        x, y = cv2.minMaxLoc(cv2.distanceTransform(mask, cv2.DIST_L2, 3))[3]
+        x, y = _roomiest(mask)
         places[number] = x + corner[0], y + corner[1]
     if frame.camera is not None:
         camera = frame.camera.resized(frame.size, size)
@@ -62,6 +68,14 @@ def objects_picture(scene: Scene, side: int = 1280, *, tight: bool = False) -> A
             if not thing.is_support and not is_large and (box := box_of(thing, tight)):
                 _draw_box(picture, box, camera, colour)
     return _tagged(picture, scene, places, colours)
+
+
+def _roomiest(mask: Array) -> Size:
+    """The place that lies deepest in a mask with an empty rim."""
+    step = 1 + min(mask.shape) // _ROOM_SIDE
+    small = cv2.copyMakeBorder(mask[::step, ::step], 0, 1, 0, 1, cv2.BORDER_CONSTANT)
+    x, y = cv2.minMaxLoc(cv2.distanceTransform(small, cv2.DIST_L2, 3))[3]
+    return step * x, step * y
 
 
 def _colour(number: int, thing: SceneObject) -> Colour:
@@ -77,7 +91,8 @@ def paler(colour: Sequence[int]) -> tuple[int, ...]:
 def _tinted(rgb: Array, ids: Array, colours: list[Colour]) -> Array:
     """Objects keep their colours under a tint, and all else turns dark and nearly grey."""
     grey = cv2.cvtColor(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-    tints = np.array([(0, 0, 0), *colours], np.uint8).take(ids, 0)
+    table = np.pad(np.array(colours, np.uint8), ((1, 0), (0, 1)))  # four bytes are taken at once
+    tints = cv2.cvtColor(table.take(ids, 0), cv2.COLOR_RGBA2RGB)
     things = cv2.addWeighted(rgb, 1 - _TINT, tints, _TINT, 0)
     return cv2.copyTo(things, (ids > 0).view(np.uint8), cv2.addWeighted(rgb, 0.2, grey, 0.42, 0))
 

@@ -24,22 +24,28 @@ def labelled_points(
 
     A frame of more than `most` pixels is thinned evenly. One without depth or camera gives none.
     """
-    if frame.depth is None or frame.camera is None:
-        return np.empty(0, _VERTEX)
-    step = 1 if most is None else math.ceil(math.sqrt(labels.size / most))
-    every = np.s_[::step, ::step]
     ids = np.broadcast_to(np.uint16(0), labels.shape) if instances is None else instances
-    maps = [part[every] for part in (frame.depth, frame.rgb, labels, ids)]
+    return point_records(frame, _VERTEX, most, rgb=frame.rgb, label=labels, instance=ids)
+
+
+def point_records(frame: Frame, record: np.dtype, most: int | None, **maps: Array) -> Array:
+    """As `labelled_points`, for any `record`: its `xyz`, and a field for each of the `maps`."""
+    if frame.depth is None or frame.camera is None:
+        return np.empty(0, record)
+    step = 1 if most is None else math.ceil(math.sqrt(frame.depth.size / most))
+    every = np.s_[::step, ::step]
     x, y = (ray[every] for ray in rays(frame.camera, frame.size))
-    points, filled = np.empty(np.count_nonzero(maps[0] > 0), _VERTEX), 0
+    points, filled = np.empty(np.count_nonzero(frame.depth[every] > 0), record), 0
     rows = max(1, _BAND_PIXELS // x.size)
     for band in (np.s_[top : top + rows] for top in range(0, len(y), rows)):
-        depth, rgb, band_labels, band_ids = (part[band] for part in maps)
-        records = np.empty(depth.shape, _VERTEX)
+        depth = frame.depth[every][band]
+        records = np.empty(depth.shape, record)
         for axis, ray in enumerate((x, y[band], np.ones((), np.float32))):
             np.multiply(ray, depth, out=records["xyz"][..., axis])
-            records["rgb"][..., axis] = rgb[..., axis]  # quicker than three bytes at a time
-        records["label"], records["instance"] = band_labels, band_ids
+        for name, values in maps.items():
+            field, part = np.atleast_3d(records[name], values[every][band])
+            for channel in range(part.shape[2]):  # quicker than three bytes at a time
+                field[..., channel] = part[..., channel]
         kept = np.flatnonzero(depth > 0)
         records.take(kept, out=points[filled : filled + len(kept)], mode="clip")
         filled += len(kept)
