@@ -1,4 +1,5 @@
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
 
@@ -10,6 +11,7 @@ from rooms import FIRST_BOX, Box, render
 from scenes import scene_with
 
 import depthsight as ds
+from depthsight.objects import finder
 
 NAMES = ("void", "floor", "structure", "furniture", "prop")
 FLOOR, STRUCTURE, FURNITURE, PROP = 1, 2, 3, 4
@@ -237,3 +239,15 @@ def test_noise_of_any_shape_gives_well_formed_objects(height, width, seed, holes
         assert thing.mask.any()
         assert 0 <= thing.confidence <= 1
         assert thing.size is None or (np.isfinite(thing.position).all() and min(thing.size) >= 0)
+
+
+def test_frames_that_run_together_share_one_network(monkeypatch):
+    loaded, compile_graph = [], finder.compile_graph
+    monkeypatch.setattr(
+        finder, "compile_graph", lambda *a, **k: loaded.append(a) or compile_graph(*a, **k)
+    )
+    finder._network.cache_clear()
+    scenes = [default_model().segment(render(ON_FLOOR).frame)] * 4
+    with ThreadPoolExecutor(4) as pool:
+        counts = {len(found) for found in pool.map(scenes[0].finder.find, scenes)}
+    assert len(counts) == len(loaded) == 1

@@ -1,5 +1,6 @@
 """Finds a scene's objects with the learned finder, and has them measured."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -19,6 +20,8 @@ from depthsight.objects.measuring import measure_objects
 from depthsight.objects.roles import roles_of
 from depthsight.objects.things import find_things
 from depthsight.scene import Scene, SceneObject, id_map, softmax
+
+_compiling = threading.Lock()  # or each thread's first frame would load a network of its own
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,9 @@ class Finder:
         maps: Sequence[Array]
         if isinstance(tokens, np.ndarray) and isinstance(cues, np.ndarray):
             given = [np.ascontiguousarray(x, np.float32) for x in (tokens, cues)]
-            maps = _network(self, tokens.shape, cues.shape)(*given)
+            with _compiling:
+                network = _network(self, tokens.shape, cues.shape)
+            maps = network(*given)
         else:
             from depthsight.model.torch.engine import run_finder
 
