@@ -42,18 +42,22 @@ class StockItem:
     Attributes:
         pixels: (N,) flat indices into the view.
         depth, colour: at those.
+        bounds: x0, y0, x1, y1 on the view, outside which it has no pixel.
     """
 
     thing: SceneObject
     pixels: Array
     depth: Array
     colour: Array
+    bounds: tuple[int, ...]
 
     @classmethod
     def cut_out(cls, thing: SceneObject, pixels: Array, view: View) -> "StockItem":
         """From the view that shows it."""
         colour = view.colour.reshape(-1, 3)[pixels]
-        return cls(thing, pixels, view.depth.take(pixels), colour)
+        y, x = np.divmod(pixels, view.size[0])
+        bounds = int(x.min()), int(y.min()), int(x.max()), int(y.max())
+        return cls(thing, pixels, view.depth.take(pixels), colour, bounds)
 
     @property
     def is_flat(self) -> bool:
@@ -62,16 +66,22 @@ class StockItem:
 
     def part(self, flags: Array, thing: SceneObject | None = None) -> "StockItem":
         """Only its flagged pixels."""
-        return StockItem(
-            thing or self.thing, self.pixels[flags], self.depth[flags], self.colour[flags]
-        )
+        columns = self.pixels[flags], self.depth[flags], self.colour[flags]
+        return StockItem(thing or self.thing, *columns, self.bounds)
 
     def relit(self, gain: Array) -> "StockItem":
         """In light that has grown by the (3,) `gain`."""
         return replace(self, colour=self.colour * gain)
 
+    def is_near(self, other: "StockItem") -> bool:
+        """Whether they may share a pixel; a quick test, as a full shelf has many pairs."""
+        (x0, y0, x1, y1), (left, top, right, bottom) = self.bounds, other.bounds
+        return x0 <= right and left <= x1 and y0 <= bottom and top <= y1
+
     def overlap(self, other: "StockItem") -> float:
         """The share of its pixels that are the other's too."""
+        if not self.is_near(other):
+            return 0.0
         return share(np.isin(self.pixels, other.pixels, kind="table"))
 
     def mask(self, view: View, flags: Array | bool = True) -> Array:
@@ -169,7 +179,10 @@ class StockItem:
         mask, seen = thing.mask | other.thing.mask, _as_seen(scene, [thing, other.thing])
         whole = object_at(mask.view(np.uint8), thing.label, thing.confidence, seen)
         columns = zip(*((x.pixels, x.depth, x.colour) for x in both), strict=True)
-        return StockItem(replace(whole, id=thing.id), *map(np.concatenate, columns))
+        pixels, depth, colour = map(np.concatenate, columns)
+        pairs = list(zip(self.bounds, other.bounds, strict=True))
+        bounds = *map(min, pairs[:2]), *map(max, pairs[2:])
+        return StockItem(replace(whole, id=thing.id), pixels, depth, colour, bounds)
 
     def _gap_behind(self, other: "StockItem") -> float:
         _, own, others = np.intersect1d(self.pixels, other.pixels, True, return_indices=True)
@@ -247,8 +260,10 @@ def solid_pieces(flags: Array) -> list[Array]:
 
 def claimed_share(item: StockItem, others: Sequence[StockItem], difference: Difference) -> float:
     """The share of the item's surface that belongs to one of the others."""
+    if not (near := list(filter(item.is_near, others))):
+        return 0.0
     claimed = np.zeros(difference.tolerance.size, bool)
-    for other in others:
+    for other in near:
         before, behind = other.against(difference)
         claimed[other.pixels[~before & ~behind]] = True
     return share(claimed[item.pixels])
