@@ -1,6 +1,5 @@
 """The work on a frame: read, segment, encode. Local, live and cluster runs all call these."""
 
-import os
 import threading
 import warnings
 import zlib
@@ -197,7 +196,7 @@ class Stages:
         if s.device == "cpu" and not (s.track or s.gives_names):
             yield from core_each(self.finish, jobs, s.threads)
             return
-        cores = min(self.settings.threads or os.cpu_count() or 1, _MOST_THREADS)
+        cores = min(self.settings.threads or cv2.getNumberOfCPUs(), _MOST_THREADS)
         threads = max(2, cores // 4 if self.batch == 1 else cores // 2)
         ahead = max(self.batch, threads + 1)
         with closing(threaded(self.read, jobs, threads, ahead)) as read:
