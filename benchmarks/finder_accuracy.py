@@ -20,12 +20,20 @@ from depthsight.evaluation.objects import (
     goods,
     region_classes,
 )
+from depthsight.geometry.points import resize_nearest
+from depthsight.objects.roles import Kind
 from depthsight.progress import track
 from depthsight.scene import id_map
+from depthsight.training.finder import crowds
+from depthsight.training.rendering.picture import render
+from depthsight.training.rendering.sensor import sensed
+from depthsight.training.rendering.textures import Textures
 
 BUILDING = {"void", "wall", "floor", "ceiling", "door", "window", "blinds", "otherstructure"}
 VALIDATION_SHARE = 0.1
 WORST = 5
+PARTS = ("table", "shelf", "crowds", "rooms")
+CROWDS, SIZE, LEAST_PIXELS = 30, (640, 480), 200
 
 
 def clutter_frames(folder, every=1):
@@ -48,13 +56,30 @@ def room_frames(data, nyuv2, split="test", every=1):
             yield sample.frame, regions, region_classes(regions, sample.labels)
 
 
-def score_clutter(model, folder, every):
+def crowd_frames(layout, nyuv2, every=1):
+    """Rendered scenes with a sensor's faults, and the ids of the goods that show well enough."""
+    dataset, rng = open_dataset(nyuv2), np.random.default_rng(7)
+    photos = [dataset.read(name).frame.rgb for name in hold_out(dataset.train, VALIDATION_SHARE)[1]]
+    textures, camera = Textures.draw(photos, 300, rng), ds.Camera.usual(SIZE)
+    for number in range(0, CROWDS, every):
+        rng = np.random.default_rng([7, number])
+        items, pose = layout(textures, rng)
+        view = render([x for item in items for x in item.parts], camera, pose, SIZE, textures, rng)
+        ids = [i * (x.kind == Kind.PROP) for i, x in enumerate(items, 1) for _ in x.parts]
+        truth = np.array([*ids, 0])[view.solid]
+        truth *= (np.bincount(truth.ravel()) >= LEAST_PIXELS)[truth]
+        depth = sensed(view.frame.depth[::2, ::2].copy(), camera.resized(SIZE, (320, 240)), rng)
+        frame = ds.Frame(view.frame.rgb, resize_nearest(depth, SIZE), camera, name=str(number))
+        yield frame, truth
+
+
+def score_clutter(model, title, frames):
     scores, names = OverlapScores(), []
-    for frame, truth in clutter_frames(folder, every):
+    for frame, truth in frames:
         scores.add(truth, id_map(goods(model.segment(frame).objects), truth.shape))
         names.append(frame.name)
     worst = sorted(zip(scores.frame_f, names, strict=True))[:WORST]
-    print(f"{folder.name}, {len(names)} frames: F {scores.f:.1f}, found {scores.found:.1f}%")
+    print(f"{title}, {len(names)} frames: F {scores.f:.1f}, found {scores.found:.1f}%")
     print("  worst:", ", ".join(f"{name} {f:.0f}" for f, name in worst))
 
 
@@ -90,18 +115,24 @@ def main():
     parser.add_argument("nyuv2", type=Path)
     parser.add_argument("--model", default="fast")
     parser.add_argument("--split", choices=["train", "validation", "test"], default="test")
-    parser.add_argument("--every", type=int, default=1, help="score every Nth table and room frame")
-    parser.add_argument("--only", choices=["table", "shelf", "rooms"], action="append")
+    parser.add_argument(
+        "--every", type=int, default=1, help="score every Nth frame, but of the shelf"
+    )
+    parser.add_argument("--only", choices=PARTS, action="append")
     parser.add_argument("--threads", type=int)
     options = parser.parse_args()
     model = ds.load(options.model, threads=options.threads)
-    for part in options.only or ("table", "shelf", "rooms"):
+    for part in options.only or PARTS:
         if part == "rooms":
             frames = room_frames(options.data, options.nyuv2, options.split, options.every)
             score_rooms(model, frames)
+        elif part == "crowds":
+            for layout in crowds.aisle, crowds.full_table, crowds.full_bin, crowds.pallet:
+                frames = crowd_frames(layout, options.nyuv2, options.every)
+                score_clutter(model, layout.__name__, frames)
         else:
             every = options.every if part == "table" else 1
-            score_clutter(model, options.data / "clutter" / part, every)
+            score_clutter(model, part, clutter_frames(options.data / "clutter" / part, every))
 
 
 if __name__ == "__main__":

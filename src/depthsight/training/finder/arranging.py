@@ -11,6 +11,9 @@ from depthsight.training.rendering.items import Item
 from depthsight.training.rendering.products import at_rest, product
 from depthsight.training.rendering.textures import Textures
 
+Layout = tuple[list[Item], Array]
+"""The items, and world_from_camera."""
+
 _SHARED = 2e-5  # square metres by which two footprints may overlap and only touch
 _SLIDES = 24
 
@@ -82,18 +85,22 @@ class Pile:
         narrow = min(item, item.tipped(z=90), key=lambda turned: turned.size()[0])
         self.slide(narrow, _middle(widest), _direction(self.rng.normal(0, 8)))
 
-    def rows(self) -> None:
-        """Blocks of identical packs, flush or a little apart, as in a shop. Add nothing after."""
+    def rows(self, most: int = 24, widest: int = 5) -> None:
+        """Blocks of identical packs, flush or a little apart, as in a shop. Add nothing after.
+
+        No block starts after `most` packs, and none has more than `widest` side by side.
+        """
         rng, x = self.rng, -self.reach[0] + 0.01
         roof = min(self.roof, 0.4)
-        for _ in range(8):
+        for _ in range(most // 3):
             pack = product(self.textures, rng, packed=True)
             pack = (
                 at_rest(pack, rng) if rng.random() < 0.3 else pack.tipped(z=rng.choice([0, 0, 90]))
             )
+            pack = pack.scaled(min(1, 0.8 * roof / pack.size()[2]))
             size = pack.size() + rng.choice([0.003, 0.006, rng.uniform(0.005, 0.05)])
             height = pack.size()[2]
-            columns, layers = int(rng.integers(1, 6)), rng.choice([1, 1, 2, 3])
+            columns, layers = int(rng.integers(widest) + 1), rng.choice([1, 1, 2, 3])
             for column, row in np.ndindex(columns, int(rng.integers(1, 4))):
                 corner = x + column * size[0], row * size[1] - self.reach[1] + 0.01
                 stacked = layers if rng.random() < 0.8 else rng.integers(layers + 1)
@@ -102,7 +109,7 @@ class Pile:
                     if (np.abs(place) + size[:2] / 2 <= self.reach).all():
                         self.items.append(pack.moved((*place, layer * height), rng.normal(0, 1.2)))
             x += columns * size[0] + rng.choice([0, 0.03])
-            if x > self.reach[0] or len(self.items) > 24:
+            if x > self.reach[0] or len(self.items) > most:
                 break
 
     def heap(self, count: int) -> None:
@@ -126,6 +133,11 @@ class Pile:
             if cv2.intersectConvexConvex(footprint, other)[0] > _SHARED
         )
         return max(shared, default=0)
+
+
+def random_roll(rng: Generator) -> float:
+    """Degrees about a camera's axis; most are held nearly level."""
+    return rng.normal(0, 3 if rng.random() < 0.8 else 15)
 
 
 def _middle(footprint: Array) -> Array:

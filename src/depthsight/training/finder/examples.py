@@ -35,7 +35,7 @@ SHARD = 32
 """Examples in a file."""
 
 _PRINTS, _PHOTOS = 1500, 200
-_FEWEST_SEGMENTS = 3
+_FEWEST_SEGMENTS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,20 +107,22 @@ class ExampleMaker:
 
     def _scene(self, rng: Generator) -> Example:
         items, pose = random_layout(self._textures, rng)
-        items = items[: IDS - 1]
         usual, zoom = Camera.usual(SIZE), math.exp(rng.uniform(-0.3, 0.3) + rng.uniform(0, 0.15))
         camera = Camera(usual.fx * zoom, usual.fy * zoom, usual.cx, usual.cy)
         solids = [part for item in items for part in item.parts]
         view = render(solids, camera, pose, SIZE, self._textures, rng)
         frame: Frame = view.frame
         assert frame.depth is not None
-        owners = [number for number, item in enumerate(items, 1) for _ in item.parts]
+        owners = np.array([i for i, item in enumerate(items) for _ in item.parts] + [len(items)])
+        areas = np.bincount(owners[view.solid].ravel(), minlength=len(items))[: len(items)]
+        shown, ids = np.argsort(-areas)[: IDS - 1], np.zeros(len(items) + 1, np.uint8)
+        ids[shown] = 1 + np.arange(len(shown))
         return Example(
             relight(inputs.colour_input(frame.rgb, GRID), rng),
             frame.depth,
             camera,
-            np.array([*owners, 0], np.uint8)[view.solid],
-            np.array([0, *(item.kind for item in items)]),
+            ids[owners][view.solid],
+            np.array([0, *(items[index].kind for index in shown)]),
             np.zeros(0),
         )
 

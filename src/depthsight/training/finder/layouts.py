@@ -9,15 +9,13 @@ from numpy.random import Generator
 
 from depthsight.frame import Array
 from depthsight.objects.roles import Kind
-from depthsight.training.finder.arranging import Pile
+from depthsight.training.finder import crowds
+from depthsight.training.finder.arranging import Layout, Pile, random_roll
 from depthsight.training.rendering import furniture
 from depthsight.training.rendering.items import Item
 from depthsight.training.rendering.products import product
 from depthsight.training.rendering.solids import BOX, CYLINDER, Solid, camera_pose, looking_at, turn
 from depthsight.training.rendering.textures import Textures
-
-Layout = tuple[list[Item], Array]
-"""The items, and world_from_camera."""
 
 _ON_A_WRIST = (0.2, 0.06)  # the share of the cameras at shelves and bins, and at tables
 
@@ -42,10 +40,6 @@ def _fingers(pose: Array, textures: Textures, rng: Generator) -> Item:
     return Item(tuple(pad.moved(pose[:3, :3], pose[:3, 3]) for pad in pads), Kind.STRUCTURE)
 
 
-def _roll(rng: Generator) -> float:
-    return rng.normal(0, 3 if rng.random() < 0.8 else 15)
-
-
 def _table(textures: Textures, rng: Generator) -> Layout:
     size = rng.uniform((0.7, 0.6, 0.45), (2, 2.2, 0.9))
     height = size[2] if rng.random() < 0.88 else 0  # or the things stand on the floor
@@ -66,7 +60,7 @@ def _table(textures: Textures, rng: Generator) -> Layout:
     pitch = rng.uniform(20, 60) if rng.random() < 0.7 else rng.uniform(5, 90)
     target = rng.normal((0, 0, height + 0.08), (0.06, 0.06, 0.03))
     distance = math.exp(rng.uniform(math.log(0.5), math.log(1.3))) + 0.01 * len(pile.items)
-    return items, looking_at(target, distance, rng.normal(0, 14), pitch, _roll(rng))
+    return items, looking_at(target, distance, rng.normal(0, 14), pitch, random_roll(rng))
 
 
 def _shelf(textures: Textures, rng: Generator) -> Layout:
@@ -91,24 +85,19 @@ def _shelf(textures: Textures, rng: Generator) -> Layout:
         items += [item.moved(shift) for item in pile.items]
     target = rng.normal((0, -deep / 4, base + 1.4 * gap), (0.04, 0, 0.04))
     distance = rng.uniform(0.5, 1.3) if is_shop else rng.uniform(0.34, 0.7)
-    return items, looking_at(target, distance, rng.normal(0, 16), rng.uniform(-6, 28), _roll(rng))
+    return items, looking_at(
+        target, distance, rng.normal(0, 16), rng.uniform(-6, 28), random_roll(rng)
+    )
 
 
 def _bin(textures: Textures, rng: Generator) -> Layout:
     length, width, height = rng.uniform((0.35, 0.28, 0.08), (0.65, 0.45, 0.25))
-    look = textures.plain(rng) if rng.random() < 0.6 else textures.material(rng)
-    tote = [Solid((0, 0, height / 2 + 0.002), (length, width, height), look, hollow=True)]
-    for side in (-1, 1):
-        tote.append(
-            Solid((side * (length / 2 + 0.01), 0, height), (0.02, width + 0.04, 0.02), look)
-        )
-        tote.append(Solid((0, side * (width / 2 + 0.01), height), (length, 0.02, 0.02), look))
     items = furniture.room((-2, -2), (2, 2), textures, rng)
-    items += [Item(tuple(tote), Kind.FURNITURE)] if rng.random() < 0.7 else []
+    items += [furniture.tote((length, width, height), textures, rng)] if rng.random() < 0.7 else []
     pile = Pile((length / 2, width / 2), textures, rng, 0.28)
     pile.heap(int(rng.integers(3, 20)))
     items += [item.moved((0, 0, 0.004)) for item in pile.items]
-    angles = rng.uniform(0, 360), rng.uniform(50, 90), _roll(rng)
+    angles = rng.uniform(0, 360), rng.uniform(50, 90), random_roll(rng)
     return items, looking_at(rng.normal((0, 0, 0.08), 0.03), rng.uniform(0.5, 1.1), *angles)
 
 
@@ -128,7 +117,7 @@ def _room(textures: Textures, rng: Generator) -> Layout:
         items.append(Item((Solid((x, far, rng.uniform(1, 1.8)), size, textures.printed(rng)),)))
     height = rng.uniform(0.25, 0.6) if rng.random() < 0.4 else rng.uniform(0.6, 1.8)
     pitch = math.degrees(math.atan((height - 0.4) / 2.2)) + rng.normal(0, 6)
-    return items, camera_pose((0, 0, height), rng.normal(0, 10), pitch, _roll(rng))
+    return items, camera_pose((0, 0, height), rng.normal(0, 10), pitch, random_roll(rng))
 
 
 def _group(textures: Textures, rng: Generator) -> list[Item]:
@@ -162,8 +151,12 @@ def _group(textures: Textures, rng: Generator) -> list[Item]:
 
 
 _SHARES: dict[Callable[[Textures, Generator], Layout], float] = {
-    _table: 0.52,
-    _shelf: 0.23,
-    _bin: 0.1,
-    _room: 0.15,
+    _table: 0.35,
+    _shelf: 0.16,
+    _bin: 0.07,
+    _room: 0.1,
+    crowds.aisle: 0.1,
+    crowds.full_table: 0.12,
+    crowds.full_bin: 0.03,
+    crowds.pallet: 0.07,
 }

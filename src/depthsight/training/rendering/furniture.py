@@ -99,6 +99,19 @@ def shelving(size: ArrayLike, levels: int, bays: int, textures: Textures, rng: G
     return Item(tuple(parts), Kind.FURNITURE)
 
 
+def tote(size: ArrayLike, textures: Textures, rng: Generator) -> Item:
+    """An open bin with a rim."""
+    length, width, height = np.asarray(size)
+    look = textures.plain(rng) if rng.random() < 0.6 else textures.material(rng)
+    parts = [Solid((0, 0, height / 2 + 0.002), (length, width, height), look, hollow=True)]
+    for side in (-1, 1):
+        parts.append(
+            Solid((side * (length / 2 + 0.01), 0, height), (0.02, width + 0.04, 0.02), look)
+        )
+        parts.append(Solid((0, side * (width / 2 + 0.01), height), (length, 0.02, 0.02), look))
+    return Item(tuple(parts), Kind.FURNITURE)
+
+
 def person(textures: Textures, rng: Generator) -> Item:
     """Someone who stands or strides."""
     trousers, shirt = (

@@ -46,5 +46,13 @@ class Item:
         low, high = corners.min(0), corners.max(0)
         return turned.moved(-np.array([*(low + high)[:2] / 2, low[2]]))
 
+    def scaled(self, factor: float) -> "Item":
+        """So many times as large, about the origin."""
+        parts = (
+            replace(s, centre=np.multiply(s.centre, factor), size=np.multiply(s.size, factor))
+            for s in self.parts
+        )
+        return replace(self, parts=tuple(parts))
+
     def _changed(self, rotation: Array, shift: ArrayLike) -> "Item":
         return replace(self, parts=tuple(part.moved(rotation, shift) for part in self.parts))
