@@ -70,13 +70,19 @@ def crowd_frames(layout, nyuv2, every=1):
         truth *= (np.bincount(truth.ravel()) >= LEAST_PIXELS)[truth]
         depth = sensed(view.frame.depth[::2, ::2].copy(), camera.resized(SIZE, (320, 240)), rng)
         frame = ds.Frame(view.frame.rgb, resize_nearest(depth, SIZE), camera, name=str(number))
-        yield frame, truth
+        if truth.any():
+            yield frame, truth
 
 
-def score_clutter(model, title, frames):
+def stock(objects):
+    """A rendered scene marks all its goods, whatever their size."""
+    return [thing for thing in objects if not thing.is_support]
+
+
+def score_clutter(model, title, frames, scored=goods):
     scores, names = OverlapScores(), []
     for frame, truth in frames:
-        scores.add(truth, id_map(goods(model.segment(frame).objects), truth.shape))
+        scores.add(truth, id_map(scored(model.segment(frame).objects), truth.shape))
         names.append(frame.name)
     worst = sorted(zip(scores.frame_f, names, strict=True))[:WORST]
     print(f"{title}, {len(names)} frames: F {scores.f:.1f}, found {scores.found:.1f}%")
@@ -129,7 +135,7 @@ def main():
         elif part == "crowds":
             for layout in crowds.aisle, crowds.full_table, crowds.full_bin, crowds.pallet:
                 frames = crowd_frames(layout, options.nyuv2, options.every)
-                score_clutter(model, layout.__name__, frames)
+                score_clutter(model, layout.__name__, frames, stock)
         else:
             every = options.every if part == "table" else 1
             score_clutter(model, part, clutter_frames(options.data / "clutter" / part, every))

@@ -11,6 +11,7 @@ from rooms import FIRST_BOX, Box, render
 from scenes import scene_with
 
 import depthsight as ds
+from depthsight.evaluation.objects import OverlapScores
 from depthsight.objects import finder
 
 NAMES = ("void", "floor", "structure", "furniture", "prop")
@@ -100,6 +101,25 @@ def test_twenty_low_boxes_from_a_metre_above_are_twenty(fast):
     boxes = tuple(Box(place, (0.1, 0.07, 0.05)) for place in places)
     room = room_of(boxes, camera_height=1, pitch=90)
     matched(fast.segment(room.frame).objects, room, 20)
+
+
+@pytest.mark.parametrize(("columns", "rows"), [(12, 8), (18, 12)])
+def test_hundreds_of_small_boxes_are_found_one_by_one(fast, columns, rows):
+    rng, pitch = np.random.default_rng(5), np.array([1.05 / columns, 0.75 / rows])
+    boxes = [
+        Box(place * pitch, (*(0.64 * pitch), 0.05), colour=tuple(rng.integers(30, 255, 3)))
+        for place in np.argwhere(np.ones((columns, rows))) - ((columns - 1) / 2, (rows - 1) / 2)
+    ]
+    room = render(boxes, camera_height=1, pitch=90, size=(320, 240))
+    scene, scores = fast.segment(room.frame), OverlapScores()
+    scores.add(np.maximum(room.ids + 1 - FIRST_BOX, 0), scene.instances)
+    assert len(scene.objects) == pytest.approx(len(boxes), rel=0.05) and scores.f > 75
+
+
+def test_a_large_carton_from_above_is_an_object(fast):
+    carton = Box((0, 0), (0.45, 0.35, 0.3), yaw=-20, colour=(180, 140, 90))
+    room = render([carton], camera_height=0.95, pitch=88)
+    matched(fast.segment(room.frame).objects, room, 1)
 
 
 def test_a_table_behind_a_chair_is_one_thing(fast):

@@ -13,7 +13,7 @@ _SMOOTH = 0.01  # of a probability, so that its logit ends near 4.6
 # A class that is right one time in four adds to panoptic quality.
 _LEAST_ODDS = float(np.log(1 / 3))
 # These were chosen on the validation frames, with the table and shelf frames in view.
-_SURE_KIND, _SURE_CLASS = 0.8, 0.6  # whether a thing is part of the building, a sure kind decides
+_SURE_KIND, _SURE_CLASS = 0.7, 0.6  # whether a thing is part of the building, a sure kind decides
 _RIM, _BACKDROP = 0.12, 0.45  # furniture on more of the picture's edge needs a class this likely
 _LEAST_DEPTH = 0.1  # of a mask; less is only its rim on the surface beside it
 

@@ -22,7 +22,7 @@ from depthsight.training.finder.examples import SIZE, Example
 from depthsight.training.finder.loss import Learner
 from depthsight.training.rendering.sensor import sensed
 
-_HIDDEN, _JUDGES = 24, 4  # one judge varies with its seed, so several become one wide one
+_HIDDEN, _JUDGES = 24, 8  # one judge varies with its seed, so several become one wide one
 _DECAY = 3.0
 _MOSTLY = 0.5  # of a segment, that has to lie on one true segment for it to count as that one's
 

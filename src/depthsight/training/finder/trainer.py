@@ -32,7 +32,7 @@ from depthsight.training.publishing import CHECKPOINT
 
 # NYUv2's regions are connected areas, so they part what another thing hides in the middle.
 _OFTEN_HIDDEN = ("table", "desk", "counter", "bed", "sofa")
-_SCHEDULE = Schedule(12_000, 2.5e-3, "muon", 0.1, decay="linear", warmup=0.01, clip=2.0, checks=40)
+_SCHEDULE = Schedule(29_000, 2.5e-3, "muon", 0.1, decay="linear", warmup=0.01, clip=2.0, checks=40)
 _RIDGE = 0.3  # beside the unit variance of a token's numbers
 
 
@@ -53,12 +53,12 @@ class FinderRecipe:
 
     schedule: Schedule = _SCHEDULE
     batch: int = 8
-    rendered: int = 180
-    real: int = 90
+    rendered: int = 300
+    real: int = 160
     real_share: float = 0.375
     validation: float = 0.1
     others: tuple[str, ...] = ("best",)
-    shared: tuple[int, int] = (5, 4)
+    shared: tuple[int, int] = (7, 5)
     calibration: int = 32
     judged: tuple[int, int] = (40, 7)
     class_stride: int = 2
