@@ -102,7 +102,8 @@ def full_bin(textures: Textures, rng: Generator) -> Layout:
 def pallet(textures: Textures, rng: Generator) -> Layout:
     """Stacks of cartons, or a single one, from above or from the side."""
     size, gap = rng.uniform((0.18, 0.18, 0.12), (0.55, 0.5, 0.42)), rng.uniform(0.04, 0.2) ** 2
-    columns, rows = (1, 1) if rng.random() < 0.15 else rng.integers(1, 1.4 // size[:2] + 1)
+    most = (1.4 / size[:2]).astype(int)
+    columns, rows = (1, 1) if rng.random() < 0.15 else rng.integers(1, most + 1)
     layers, base = int(rng.integers(1, 1.5 // size[2] + 1)), rng.choice([0, 0.14])
     span = (columns, rows) * (size[:2] + gap)
     items = furniture.room((-5, -5), (5, span[1] / 2 + rng.uniform(0.3, 3)), textures, rng)[:2]
