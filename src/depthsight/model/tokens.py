@@ -79,13 +79,16 @@ class TokenEngine(ABC, Generic[Tokens]):
         """Frames go through the encoder in groups of one turn, until each has been seen upright."""
         waiting = {i: TurnSearch(mount.holding(x).quarter_turns) for i, x in enumerate(frames)}
         done: dict[int, Prediction] = {}
-        passes: dict[int, _Pass] = {}
+        unturned: _Pass | None = None  # kept, as a search may end where it began
         while waiting:
             turns = next(iter(waiting.values())).turns
             group = [index for index, search in waiting.items() if search.turns == turns]
-            if turns or turns not in passes:  # a search may end where it began
-                passes[turns] = self._encoded({index: frames[index] for index in group}, turns)
-            looks, tokens = passes[turns]
+            members = {index: frames[index] for index in group}
+            if turns:
+                looks, tokens = self._encoded(members, turns)
+            else:
+                unturned = unturned or self._encoded(members, 0)
+                looks, tokens = unturned
             upright = [i for i in group if waiting[i].accepts(looks[i].probe, looks[i].surface)]
             if not upright:
                 continue
