@@ -12,6 +12,7 @@ from depthsight.frame import Array, Frame
 from depthsight.geometry.boxes import OrientedBox, level_axes
 from depthsight.geometry.floor import Floor
 from depthsight.geometry.motions import moved
+from depthsight.ros.poses import box_of
 from depthsight.scene import Scene, SceneObject
 
 
@@ -32,15 +33,6 @@ class CarriedObjects:
     def find(self, scene: Scene) -> list[SceneObject]:
         things = [after_motion(thing, self.motion, scene.floor) for thing in self.objects]
         return with_masks(things, carriers_of(things), self.instances, scene.frame)
-
-
-def box_of(thing: SceneObject) -> OrientedBox | None:
-    """The upright box that its position, size, up and yaw describe."""
-    if thing.position is None or thing.size is None or thing.up is None or thing.yaw is None:
-        return None
-    cos, sin = math.cos(thing.yaw), math.sin(thing.yaw)
-    axes = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]]) @ level_axes(np.array(thing.up))
-    return OrientedBox(np.array(thing.position), axes, np.array(thing.size))
 
 
 def moved_box(box: OrientedBox, motion: Array) -> OrientedBox:

@@ -8,11 +8,11 @@ import numpy as np
 
 from depthsight.frame import Array
 from depthsight.geometry.points import resize_nearest
-from depthsight.mapping.tracking.carrying import box_of
 from depthsight.mapping.tracking.difference import Difference, grown, share
 from depthsight.mapping.tracking.matching import look_alike
 from depthsight.mapping.tracking.view import NEIGHBOURS, View, middle
 from depthsight.objects.measuring import measure_objects
+from depthsight.ros.poses import box_of
 from depthsight.scene import Scene, SceneObject, id_map
 
 FEWEST_PIXELS = 9

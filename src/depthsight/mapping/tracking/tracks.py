@@ -10,8 +10,9 @@ from depthsight.frame import Array
 from depthsight.geometry.boxes import OrientedBox
 from depthsight.geometry.floor import Floor
 from depthsight.geometry.motions import moved
-from depthsight.mapping.tracking.carrying import box_of, moved_box, with_box
+from depthsight.mapping.tracking.carrying import moved_box, with_box
 from depthsight.mapping.tracking.view import View
+from depthsight.ros.poses import box_of
 from depthsight.scene import SceneObject
 
 SAMPLES = 96
