@@ -56,11 +56,16 @@ def room_frames(data, nyuv2, split="test", every=1):
             yield sample.frame, regions, region_classes(regions, sample.labels)
 
 
-def crowd_frames(layout, nyuv2, every=1):
-    """Rendered scenes with a sensor's faults, and the ids of the goods that show well enough."""
-    dataset, rng = open_dataset(nyuv2), np.random.default_rng(7)
+def crowd_textures(nyuv2):
+    """Prints from the frames that the finder did not train on."""
+    dataset = open_dataset(nyuv2)
     photos = [dataset.read(name).frame.rgb for name in hold_out(dataset.train, VALIDATION_SHARE)[1]]
-    textures, camera = Textures.draw(photos, 300, rng), ds.Camera.usual(SIZE)
+    return Textures.draw(photos, 300, np.random.default_rng(7))
+
+
+def crowd_frames(layout, textures, every=1):
+    """Rendered scenes with a sensor's faults, and the ids of the goods that show well enough."""
+    camera = ds.Camera.usual(SIZE)
     for number in range(0, CROWDS, every):
         rng = np.random.default_rng([7, number])
         items, pose = layout(textures, rng)
@@ -133,8 +138,9 @@ def main():
             frames = room_frames(options.data, options.nyuv2, options.split, options.every)
             score_rooms(model, frames)
         elif part == "crowds":
+            textures = crowd_textures(options.nyuv2)
             for layout in crowds.aisle, crowds.full_table, crowds.full_bin, crowds.pallet:
-                frames = crowd_frames(layout, options.nyuv2, options.every)
+                frames = crowd_frames(layout, textures, options.every)
                 score_clutter(model, layout.__name__, frames, stock)
         else:
             every = options.every if part == "table" else 1
